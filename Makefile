@@ -13,7 +13,7 @@ BENCHES :=
 # What the Rust tests run: firmware, the enclave, and C programs.
 RUST_TEST_INPUTS :=
 
-include $(sort $(wildcard device/*.mk enclave/*.mk web/*.mk tests/*.mk deploy/*.mk))
+include $(sort $(wildcard device/*.mk enclave/*.mk web/*.mk tests/*.mk tests/*/*.mk deploy/*.mk))
 
 .PHONY: setup build debug-build demo test lint bench openapi test-rust lint-rust lint-shell
 setup:

@@ -23,17 +23,17 @@ $(KERNELS_OUT)/kernels-unwiped.elf: KERNELS_BUILD := -mmcu=atmega2560 -DSEALTRAI
 $(KERNELS_OUT)/kernels-uno.elf: KERNELS_BUILD := -mmcu=atmega328p
 $(KERNELS_OUT)/kernels-portable.elf: KERNELS_BUILD := -mmcu=atmega2560 -DSEALTRAIL_PORTABLE
 
-$(KERNELS_IMAGES): $(KERNELS_INPUTS) tests/kernels/kernel_image.c | setup
+$(KERNELS_IMAGES): $(KERNELS_INPUTS) tests/device/kernels/kernel_image.c | setup
 	@mkdir -p $(@D)
 	@echo "avr-gcc $@"
 	@$(KERNELS_AVR) $(KERNELS_BUILD) -DSEALTRAIL_SCHEME=0 -Wconversion $(call kernels_keep,$(KERNELS_INNER)) \
-		$(CRYPTO_SOURCES) $(AVR_KERNEL_SOURCES) tests/kernels/kernel_image.c -o $@
+		$(CRYPTO_SOURCES) $(AVR_KERNEL_SOURCES) tests/device/kernels/kernel_image.c -o $@
 
 # Images of the whole signer. Each source gets an object of its own name, by which the link map tells them apart.
 KERNELS_BARRED := $(patsubst %,$(KERNELS_OUT)/bench-%.elf,flrsha-ascon flrsha-aes lrsha-aes esem-aes esem2-aes)
 KERNELS_TIMED := $(KERNELS_BARRED) $(patsubst %,$(KERNELS_OUT)/bench-%-ascon.elf,lrsha esem esem2)
 KERNELS_FIRMWARE := $(KERNELS_CORE) $(AVR_KERNEL_SOURCES) $(addprefix device/ports/avr/,eeprom.c uart.c clock.c) \
-	$(wildcard device/firmware/avr-bench/*.c)
+	$(wildcard tests/bench/avr/firmware/*.c)
 KERNELS_SETTINGS := -mmcu=atmega2560 -DSEALTRAIL_MODE=2 -DSEALTRAIL_MAX_SHARES=3 -DSEALTRAIL_SELF_TEST
 $(KERNELS_OUT)/bench-%-ascon.elf: KERNELS_BUILD := -DSEALTRAIL_SUITE=1
 $(KERNELS_OUT)/bench-%-aes.elf: KERNELS_BUILD := -DSEALTRAIL_SUITE=2
@@ -52,22 +52,22 @@ $(KERNELS_TIMED) $(KERNELS_OUT)/bench-unwiped.elf: %.elf: $(KERNELS_INPUTS) $(KE
 
 # Programs for the host.
 KERNELS_HOST := $(CC) -g $(KERNELS_WARNINGS) -D_POSIX_C_SOURCE=200809L -DSEALTRAIL_SCHEME=0 -Idevice/core \
-	-isystem /usr/include/simavr
-KERNELS_HARNESS := $(addprefix tests/kernels/,check.c model.c simulator.c board.c)
+	-Itests/device/kernels -isystem /usr/include/simavr
+KERNELS_HARNESS := $(addprefix tests/device/kernels/,check.c model.c simulator.c board.c)
 KERNELS_LIBRARIES := -lsimavr -lelf -lsodium -lcrypto -ljansson -lz
 
-$(KERNELS_OUT)/test: $(wildcard tests/kernels/test_*.c) tests/kernels/target.c
+$(KERNELS_OUT)/test: $(wildcard tests/device/kernels/test_*.c) tests/device/kernels/target.c
 $(KERNELS_OUT)/test: KERNELS_BUILD := -fsanitize=undefined -fno-sanitize-recover
-$(KERNELS_OUT)/bench: tests/kernels/bench.c
+$(KERNELS_OUT)/bench: tests/bench/avr/bench.c
 
-$(KERNELS_OUT)/test $(KERNELS_OUT)/bench: $(KERNELS_HARNESS) $(wildcard tests/kernels/*.h) $(KERNELS_INPUTS) | setup
+$(KERNELS_OUT)/test $(KERNELS_OUT)/bench: $(KERNELS_HARNESS) $(wildcard tests/device/kernels/*.h) $(KERNELS_INPUTS) | setup
 	@mkdir -p $(@D)
 	@echo "$(CC) $@"
 	@$(KERNELS_HOST) -O1 $(KERNELS_BUILD) $(filter tests/%.c,$^) $(KERNELS_CORE) $(KERNELS_LIBRARIES) -o $@
 
 # An optimiser may bring a branch of its own, so each level that users build with is checked.
 KERNELS_TAINTED := $(addprefix $(KERNELS_OUT)/constant-time-,Os O2 O3)
-$(KERNELS_TAINTED): $(KERNELS_OUT)/constant-time-%: tests/kernels/constant_time.c $(KERNELS_INPUTS) | setup
+$(KERNELS_TAINTED): $(KERNELS_OUT)/constant-time-%: tests/device/kernels/constant_time.c $(KERNELS_INPUTS) | setup
 	@mkdir -p $(@D)
 	@echo "$(CC) $@"
 	@$(KERNELS_HOST) -$* -Wconversion -pedantic $< $(CRYPTO_SOURCES) -o $@

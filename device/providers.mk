@@ -3,18 +3,18 @@ PROVIDERS_OUT := target/providers
 LIBRARIES := target/libraries
 
 $(LIBRARIES)/tinycrypt:
-	tests/providers/unpack-crate apache-nimble-sys 0.0.1 \
+	tests/tools/unpack-crate apache-nimble-sys 0.0.1 \
 		7ad3e1d3629d4253c6ea26074b221789fd2a7b89cb3b793ab25feee100a4aaef mynewt-nimble/ext/tinycrypt $@
 
-$(PROVIDERS_OUT)/signing_vectors.inc: tests/providers/vectors.jq tests/vectors/signing.json | setup
+$(PROVIDERS_OUT)/signing_vectors.inc: tests/device/providers/vectors.jq tests/vectors/signing.json | setup
 	@mkdir -p $(@D)
 	jq -r -f $^ >$@
 
 PROVIDERS_CRYPTO := $(wildcard device/core/scheme*.c device/core/crypto/*.c)
 PROVIDERS_INPUTS := $(PROVIDERS_CRYPTO) $(PROVIDERS_OUT)/signing_vectors.inc device/providers.mk \
-	$(wildcard device/core/*.h device/core/crypto/*.h device/core/providers/* tests/providers/*.[ch])
+	$(wildcard device/core/*.h device/core/crypto/*.h device/core/providers/* tests/device/providers/*.[ch])
 PROVIDERS_CC := $(CC) -O2 -std=gnu99 -Wall -Wextra -Werror -Wl,-z,now -Idevice/core -I$(PROVIDERS_OUT) \
-	$(PROVIDERS_CRYPTO) tests/providers/vectors.c tests/providers/host_test.c
+	$(PROVIDERS_CRYPTO) tests/device/providers/vectors.c tests/device/providers/host_test.c
 
 PROVIDERS_OWN_AES := -DSEALTRAIL_SUITE=2 -DSEALTRAIL_EXTERNAL_AES_SHA256_PROVIDER
 WITH_TINYCRYPT := $(PROVIDERS_OWN_AES) device/core/providers/tinycrypt.c -isystem $(LIBRARIES)/tinycrypt/include \

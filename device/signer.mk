@@ -130,4 +130,4 @@ lint-c: setup
 	@mkdir -p target/lint
 	for n in 1 2 3 4; do $(CC) $(SIGNER_WARNINGS) -pedantic -Wshadow -DSEALTRAIL_SCHEME=$$n -DSEALTRAIL_MODE=$$((n % 4)) \
 		-shared -fPIC -Wl,-z,defs $(SIGNER_SOURCES) $(CRYPTO_SOURCES) -o target/lint/core.so; done
-	$(CC) $(SIGNER_WARNINGS) -std=gnu99 -fsyntax-only -Idevice/core -Idevice/ports/posix server/signer/src/*.c tests/avr-sim/src/*.c
+	$(CC) $(SIGNER_WARNINGS) -std=gnu99 -fsyntax-only -Idevice/core -Idevice/ports/posix server/signer/src/*.c tests/support/avr-sim/src/*.c

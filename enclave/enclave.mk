@@ -41,8 +41,8 @@ test-enclave: enclave
 	cargo test $(COMC_PACKAGES) --tests -- --include-ignored
 
 .PHONY: bench-comc
-bench-comc: enclave
-	cargo bench --package sealtrail-host --bench comc
+bench-comc: build
+	target/release/sealtrail-bench target/bench/server.json comc
 
 LINTS += lint-enclave
 RUST_TEST_INPUTS += enclave

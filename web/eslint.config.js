@@ -7,7 +7,7 @@ export default defineConfig(
   { ignores: ['dist', 'test-results', 'src/api/schema.gen.ts'] },
   js.configs.recommended,
   {
-    files: ['**/*.{ts,tsx}'],
+    files: ['**/*.{ts,mts,tsx}'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
   },

@@ -25,7 +25,7 @@ export default defineConfig({
   },
   projects: [
     { name: 'tests', testDir: 'tests' },
-    { name: 'bench', testDir: 'scripts', testMatch: 'bench.ts', timeout: 900_000 },
+    { name: 'bench', testDir: '../tests/bench/console', testMatch: 'bench.mts', timeout: 900_000 },
     { name: 'screenshots', testDir: 'scripts', testMatch: 'screenshots.ts', timeout: 300_000 },
   ],
 });

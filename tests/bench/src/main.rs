@@ -1,52 +1,80 @@
-//! Benchmarks of verification and of the backend. `docs/performance-backend.md` gives the method.
+//! The benchmarks that are written in Rust. The manual's pages on performance give the methods.
 //!
-//! Usage: `sealtrail-bench FILE [schemes] [verify] [pipeline]`. The figures are merged into FILE, and a missed bar
-//! fails the run.
+//! Usage: `sealtrail-bench FILE PART...`. The figures are merged into FILE, and a missed bar fails the run.
 
+mod bundle;
+mod comc;
+mod m0;
 mod pipeline;
 mod schemes;
 mod verify;
 
-use std::path::PathBuf;
+use std::fs;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 
 type Figures = Vec<(String, f64)>;
-type Part = (&'static str, fn() -> Result<Figures>);
 
 const PAYLOAD_BYTES: usize = 128;
-const PARTS: [Part; 3] = [("schemes", schemes::measure), ("verify", verify::measure), ("pipeline", pipeline::measure)];
-const BARS: [(&str, std::ops::RangeInclusive<f64>); 6] = [
+const BARS: &[(&str, RangeInclusive<f64>)] = &[
     ("verify_vs_ed25519", 8.0..=f64::MAX),
     ("verify_vs_ed25519_batch", 3.0..=f64::MAX),
     ("fleet_verify_vs_ed25519", 5.0..=f64::MAX),
     ("pipeline_vs_copy", 0.3..=f64::MAX),
     ("pipeline_10x_ratio", 0.8..=f64::MAX),
     ("backend_peak_mb", 0.0..=512.0),
+    ("comc_cold_seek_ms", 0.0..=10.0),
+    ("comc_bytes_per_device", 0.0..=1024.0),
+    ("verify_bundle_peak_mb", 0.0..=256.0),
+    ("verify_bundle_vs_slogverify", 3.0..=f64::MAX),
+    ("m0_speedup_vs_ecdsa", sealtrail_cortex_m::cost::SPEEDUP_BAR..=f64::MAX),
 ];
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
-    let (path, wanted) =
-        (PathBuf::from(arguments.next().context("name the file for the figures")?), Vec::from_iter(arguments));
-    std::fs::create_dir_all(path.parent().context("not a file")?)?;
+    let path = PathBuf::from(arguments.next().context("name the file for the figures")?);
+    ensure!(arguments.len() > 0, "name the parts to measure");
     let mut missed = Vec::new();
-    for (_, measure) in PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
-    {
-        let figures = measure()?;
-        let mut all: Map<String, Value> =
-            std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+    for part in arguments {
+        let figures = measure(&part)?;
+        merge(&path, &figures)?;
         for (key, value) in figures {
-            println!("{key:<36} {value:>12.3}");
-            missed
-                .extend(BARS.iter().filter(|(name, bar)| *name == key && !bar.contains(&value)).map(|(name, _)| *name));
-            all.insert(key, ((value * 1000.0).round() / 1000.0).into());
+            println!("{key:<42} {value:>14.3}");
+            if BARS.iter().any(|(name, bar)| *name == key && !bar.contains(&value)) {
+                missed.push(key);
+            }
         }
-        std::fs::write(&path, serde_json::to_string_pretty(&all)? + "\n")?;
     }
     ensure!(missed.is_empty(), "missed the bar: {}", missed.join(", "));
     Ok(())
+}
+
+fn measure(part: &str) -> Result<Figures> {
+    match part {
+        "bundle" => bundle::measure(),
+        "comc" => comc::measure(),
+        "m0" => Ok(m0::measure()),
+        "pipeline" => pipeline::measure(),
+        "schemes" => schemes::measure(),
+        "verify" => verify::measure(),
+        _ => bail!("there is no part {part:?}: they are bundle, comc, m0, pipeline, schemes and verify"),
+    }
+}
+
+/// Other benchmarks keep their keys in the same file.
+fn merge(path: &Path, figures: &Figures) -> Result<()> {
+    let mut all = Map::<String, Value>::new();
+    if path.exists() {
+        all = serde_json::from_slice(&fs::read(path)?).with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    for (key, value) in figures {
+        all.insert(key.clone(), ((value * 1000.0).round() / 1000.0).into());
+    }
+    fs::create_dir_all(path.parent().context("not a file")?)?;
+    Ok(fs::write(path, serde_json::to_string_pretty(&all)? + "\n")?)
 }
 
 /// The value below which this fraction of the samples lies.

@@ -1,8 +1,9 @@
 /* eslint no-empty-pattern: [error, { allowObjectPatternsAsParameters: true }] -- Playwright reads a fixture's needs there. */
-import { test as base, expect, type Locator, type Page } from '@playwright/test';
+import { test as base, expect, type Browser, type Locator, type Page } from '@playwright/test';
 import { Stack } from './stack';
 
-export { expect };
+// The benchmark lies outside this package, and finds Playwright through these.
+export { expect, base as unguarded, type Browser, type Page };
 
 export const test = base.extend<{ guard: void; emptyStack: Stack }, { stack: Stack }>({
   stack: [

@@ -1,15 +1,6 @@
 //! The Cortex-M0 firmware in QEMU, from `provision` to `cat`.
 
-#[allow(dead_code, reason = "the tests of tests/cortex-m use the rest")]
-#[path = "../../../cortex-m/src/board.rs"]
-mod board;
-#[allow(dead_code, reason = "the tests of tests/cortex-m use the rest")]
-#[path = "../../../cortex-m/src/link.rs"]
-mod link;
-#[path = "../../../cortex-m/src/make.rs"]
-mod make;
-
-use board::{Board, Flash};
+use sealtrail_cortex_m::{Board, Flash};
 use sealtrail_stack::Stack;
 
 #[test]

@@ -1,0 +1,142 @@
+//! Times `sealtrail verify` and syslog-ng's `slogverify` on the same million lines.
+
+#[path = "../../../server/bundle/tests/bundles/support/store.rs"]
+mod store;
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+use std::process::{Command, Output};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use sealtrail_bundle::Request;
+use sealtrail_protocol::Parameters;
+use sealtrail_protocol::entry::Header;
+use serde_json::Value;
+
+use self::store::{START, Store};
+use crate::Figures;
+
+const LINES: u64 = 1_000_000;
+const LINE_BYTES: usize = 128;
+const ROUNDS: usize = 3;
+
+pub fn measure() -> Result<Figures> {
+    let folder = tempfile::tempdir()?;
+    let before = std::env::current_dir()?;
+    let sealtrail = std::path::absolute(sealtrail_stack::binary())?;
+    std::env::set_current_dir(&folder)?;
+    let figures = measure_here(&sealtrail);
+    std::env::set_current_dir(before)?;
+    figures
+}
+
+fn measure_here(sealtrail: &Path) -> Result<Figures> {
+    let entries = write_bundle()?;
+    write_slog()?;
+
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        ours.push(time_sealtrail(sealtrail, entries)?);
+        theirs.push(time_slogverify()?);
+        println!("sealtrail verify: {:?}\nslogverify:       {:?}", ours[ours.len() - 1], theirs[theirs.len() - 1]);
+    }
+    let (seconds, cpu) = (|run: &Run| run.seconds, |run: &Run| run.cpu_seconds);
+    let peak = ours.iter().map(|run| run.peak_mb).fold(0.0, f64::max);
+    let ratio = median(&theirs, seconds) / median(&ours, seconds);
+    let measured = [
+        ("verify_bundle_peak_mb", peak),
+        ("verify_bundle_vs_slogverify", ratio),
+        ("verify_bundle_vs_slogverify_cpu", median(&theirs, cpu) / median(&ours, cpu)),
+        ("verify_bundle_entries_per_s", LINES as f64 / median(&ours, seconds)),
+        ("slogverify_entries_per_s", LINES as f64 / median(&theirs, seconds)),
+        ("bundle_zip_mb", fs::metadata("bundle.zip")?.len() as f64 / 1e6),
+    ];
+    Ok(measured.map(|(key, value)| (key.into(), value)).into())
+}
+
+/// A line whose numbers vary, so that it packs no better than a real one.
+fn line(number: u64) -> String {
+    let noise = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let (flow, pressure, state) = (noise % 9973, noise % 811, ["open", "closing", "shut"][(noise % 3) as usize]);
+    let text = format!("pump[{number}]: valve={state} flow={flow} pressure={pressure} trace={noise:016x} ");
+    let mut text = text + "the controller took a reading and found it within the limits that were set for this shift";
+    text.truncate(LINE_BYTES);
+    text
+}
+
+/// Gives the number of entries, which includes the epoch records.
+fn write_bundle() -> Result<u64> {
+    let parameters = Parameters::default();
+    let (mut store, mut lines) = (Store::new("pump", parameters), BufWriter::new(File::create("lines.txt")?));
+    let (mut entries, mut index) = (Vec::new(), 0u32);
+    for text in (0..LINES).map(line) {
+        ensure!(text.len() == LINE_BYTES);
+        if index.is_multiple_of(parameters.epoch_length) {
+            entries.push(store.device.next(index, b""));
+            index += 1;
+        }
+        let header = Header { flags: 8 | 6, index, time: START + 997 * u64::from(index) };
+        entries.push(store.device.sign_with_key_of(index, header, text.as_bytes()));
+        index += 1;
+        writeln!(lines, "{text}")?;
+    }
+    lines.flush()?;
+    store.commit(&entries, 64);
+    store.archive();
+    fs::write("trust.json", store.world.trust.to_json())?;
+    Ok(store.export_to(&Request::default(), BufWriter::new(File::create("bundle.zip")?))?.entries)
+}
+
+fn write_slog() -> Result<()> {
+    for file in ["master.key", "host.key", "later.key", "later.mac", "lines.slog"] {
+        _ = fs::remove_file(file);
+    }
+    fs::write("first.mac", "")?;
+    let steps = [
+        "slogkey -m master.key",
+        "slogkey -d master.key 00:00:00:00:00:01 1 host.key",
+        "slogencrypt -k host.key -m first.mac later.key later.mac lines.txt lines.slog",
+    ];
+    // slogencrypt fails for want of an earlier MAC, and writes its files all the same. slogverify judges them.
+    for words in steps.map(|step| step.split(' ').collect::<Vec<_>>()) {
+        Command::new(words[0]).args(&words[1..]).output().with_context(|| format!("cannot run {}", words[0]))?;
+    }
+    Ok(())
+}
+
+#[derive(Debug)]
+struct Run {
+    seconds: f64,
+    cpu_seconds: f64,
+    peak_mb: f64,
+}
+
+fn time(program: &Path, arguments: &str) -> Result<(Run, Output)> {
+    let (mut command, start) = (Command::new("/usr/bin/time"), Instant::now());
+    let output = command.args(["-o", "time.txt", "-f", "%U %S %M"]).arg(program).args(arguments.split(' ')).output()?;
+    let seconds = start.elapsed().as_secs_f64();
+    ensure!(output.status.success(), "{} failed: {output:?}", program.display());
+    let used: Vec<f64> =
+        fs::read_to_string("time.txt")?.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+    Ok((Run { seconds, cpu_seconds: used[0] + used[1], peak_mb: used[2] * 1024.0 / 1e6 }, output))
+}
+
+fn time_sealtrail(sealtrail: &Path, entries: u64) -> Result<Run> {
+    let (run, output) = time(sealtrail, "verify bundle.zip --trust trust.json --json")?;
+    ensure!(serde_json::from_slice::<Value>(&output.stdout)?["verdicts"]["verified"] == entries, "{output:?}");
+    Ok(run)
+}
+
+fn time_slogverify() -> Result<Run> {
+    _ = fs::remove_file("recovered.txt");
+    let (run, output) = time(Path::new("slogverify"), "-k host.key -m later.mac lines.slog recovered.txt")?;
+    let recovered = fs::read_to_string("recovered.txt")?.lines().count() as u64;
+    ensure!(recovered == LINES && String::from_utf8_lossy(&output.stderr).contains("MAC matches"), "{output:?}");
+    Ok(run)
+}
+
+fn median(runs: &[Run], value: impl Fn(&Run) -> f64) -> f64 {
+    crate::median(runs.iter().map(value))
+}
