@@ -39,6 +39,7 @@ lint-enclave: | setup
 .PHONY: test-enclave
 test-enclave: enclave
 	cargo test $(COMC_PACKAGES) --tests -- --include-ignored
+	cargo test --workspace --test replicas -- --include-ignored
 
 .PHONY: bench-comc
 bench-comc: build

@@ -196,7 +196,7 @@ impl Folder {
 }
 
 /// A ComC as a trust file lists it, without a quote.
-pub(crate) fn trust_entry(name: String, mode: Mode, description: &Description) -> TrustedComc {
+pub fn trust_entry(name: String, mode: Mode, description: &Description) -> TrustedComc {
     let Charter { share, provisioner, custodian } = description.charter;
     let entry = TrustedComc::new(name, share, description.id, description.key.0, mode);
     TrustedComc { provisioner: Some(provisioner), custodian: Some(custodian), ..entry }

@@ -1,8 +1,7 @@
-//! The untrusted side of a commitment server (ComC): its folder, its socket and its clock. Also the `comc` and
-//! `trust` commands, and the local set of ComCs behind `sealtrail up`.
+//! The untrusted side of a commitment server (ComC): its folder, its socket and its clock. Also the local set
+//! of ComCs behind `sealtrail up`.
 #![deny(unsafe_code)]
 
-pub mod command;
 pub mod folder;
 pub mod journal;
 pub mod local;
@@ -10,7 +9,6 @@ pub mod native;
 pub mod replica;
 pub mod runner;
 pub mod server;
-pub mod trust_command;
 pub mod trusted;
 
 use std::io::Write;

@@ -18,9 +18,9 @@ use sealtrail_comc_client::{ChannelKey, Directory, files};
 use sealtrail_protocol::registration::PublicKey;
 use sealtrail_verifier::{self as verifier, TrustedComc};
 
-use crate::command::READY;
 use crate::folder::{CUSTODIAN, Folder, Plan};
 use crate::runner;
+use crate::server::READY;
 
 pub const SHARES: u8 = 3;
 const REPLICAS: [char; 2] = ['a', 'b'];

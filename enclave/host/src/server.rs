@@ -18,6 +18,9 @@ use crate::folder::Folder;
 use crate::log;
 use crate::replica::Replica;
 
+/// `comc serve` prints this and its address once it listens.
+pub const READY: &str = "listening on ";
+
 const MAX_CONNECTIONS: usize = 512;
 /// For a stranger to show that it is admitted.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(5);

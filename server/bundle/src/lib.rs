@@ -4,27 +4,26 @@
 #![forbid(unsafe_code)]
 
 mod bag;
-pub mod command;
 mod evidence;
 mod examine;
 mod export;
 mod fault;
 mod head;
+mod identify;
 mod multiproof;
 mod report;
 mod request;
 mod source;
 mod statement;
-mod terminal;
 pub mod timestamp;
 mod verify;
 
-pub use command::export::ExportArgs;
-pub use command::verify::VerifyArgs;
-pub use command::watch::WatchArgs;
+pub use bag::write::append_token;
 pub use export::{Error, Summary, export};
 pub use fault::Fault;
+pub use identify::identify;
+pub use report::text;
 pub use request::{IndexRange, Request};
 pub use source::{FalseCommitment, Node, Source, StampedCheckpoint};
-pub use terminal::print_report;
+pub use statement::{Base64Hash, Statement};
 pub use verify::{Contents, Outcome, verify};

@@ -88,6 +88,11 @@ impl Bounds {
 }
 
 impl Request {
+    /// Refuses what the backend would, before it is asked.
+    pub fn validate(&self) -> Result<(), String> {
+        self.bounds().map(drop)
+    }
+
     pub(crate) fn bounds(&self) -> Result<Bounds, String> {
         let indexes = IndexRange { first: self.first_index.unwrap_or(0), last: self.last_index.unwrap_or(u32::MAX) };
         if let Some(range) = self.withhold.iter().chain([&indexes]).find(|range| range.first > range.last) {

@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::CommandFactory;
 
-use crate::{Cli, terminal};
+use crate::commands::Cli;
+use crate::terminal;
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();

@@ -1,12 +1,17 @@
 //! Files that several commands read, named by options or by the variables of `client.env`.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use sealtrail_comc_client::files;
 use sealtrail_verifier::Trust;
+use sealtrail_verifier::ledger::Checkpoint;
 
-#[derive(clap::Args)]
+const MAX_NOTE_BYTES: u64 = 1 << 16;
+
+#[derive(Debug, Clone, clap::Args)]
 pub struct TrustArg {
     /// The trust file
     #[arg(long, value_name = "FILE", env = "SEALTRAIL_TRUST")]
@@ -15,13 +20,32 @@ pub struct TrustArg {
 
 impl TrustArg {
     pub fn load(&self) -> Result<Trust> {
-        load_trust(required(self.trust.as_deref(), "SEALTRAIL_TRUST")?)
+        load_trust(self.path()?)
+    }
+
+    pub fn path(&self) -> Result<&Path> {
+        required(self.trust.as_deref(), "SEALTRAIL_TRUST")
+            .context("name the trust file with --trust or SEALTRAIL_TRUST")
     }
 }
 
 pub fn load_trust(path: &Path) -> Result<Trust> {
     Trust::parse(&files::read(path).context("the trust file")?)
         .with_context(|| format!("cannot use {}", path.display()))
+}
+
+/// A checkpoint's text, for a command that only passes it on.
+pub fn load_note(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_NOTE_BYTES + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read the checkpoint {}", path.display()))?;
+    ensure!(bytes.len() as u64 <= MAX_NOTE_BYTES, "{} is far too long to be a checkpoint", path.display());
+    String::from_utf8(bytes).map_err(|_| anyhow!("{} is not UTF-8 text; save it again as UTF-8", path.display()))
+}
+
+pub fn load_checkpoint(path: &Path, trust: &Trust) -> Result<Checkpoint> {
+    Checkpoint::verify(load_note(path)?.as_bytes(), trust).with_context(|| format!("cannot use {}", path.display()))
 }
 
 pub fn required<'p>(path: Option<&'p Path>, variable: &str) -> Result<&'p Path> {

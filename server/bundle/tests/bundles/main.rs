@@ -1,6 +1,5 @@
 //! Bundles from a backend in memory, checked as their receiver would check them.
 
-mod commands;
 mod container;
 mod contents;
 mod disclosure;
@@ -8,4 +7,3 @@ mod dishonesty;
 mod fixtures;
 mod support;
 mod timestamps;
-mod watch;

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use sealtrail_client::{Client, ClientArgs};
-use sealtrail_comc_client::files;
 use sealtrail_protocol::entry::Kind;
 use sealtrail_verifier::ledger::Checkpoint;
 use sealtrail_verifier::{Report, Verdict};
@@ -18,7 +17,8 @@ use serde::Serialize;
 
 use self::log::Checker;
 use crate::devices::{self, Listed};
-use crate::settings::TrustArg;
+use crate::report::print_report;
+use crate::settings::{TrustArg, load_checkpoint};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -55,10 +55,7 @@ pub fn audit(args: &AuditArgs) -> Result<u8> {
         predecessors: &'r [Report],
     }
     let (trust, client) = (args.trust.load()?, args.client.connect()?);
-    let held = args.checkpoint.as_ref().map(|path| {
-        Checkpoint::verify(&files::read(path)?, &trust).with_context(|| format!("cannot use {}", path.display()))
-    });
-    let held = held.transpose()?;
+    let held = args.checkpoint.as_deref().map(|path| load_checkpoint(path, &trust)).transpose()?;
     let mut history = history(&client, &args.name)?;
     history.iter().try_for_each(|device| trust.accept(&device.registration))?;
     let mut is_decided = true;
@@ -76,7 +73,7 @@ pub fn audit(args: &AuditArgs) -> Result<u8> {
     if args.json {
         terminal::print(serde_json::to_string_pretty(&WithPredecessors { report, predecessors })? + "\n")?;
     } else {
-        reports.iter().for_each(|report| sealtrail_bundle::print_report(report, false));
+        reports.iter().for_each(|report| print_report(report, false));
     }
     if history.last().is_some_and(|device| device.near_index_limit) {
         terminal::say(

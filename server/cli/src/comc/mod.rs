@@ -15,10 +15,7 @@ use sealtrail_verifier::Trust;
 
 pub(crate) use replica::Entry;
 
-use crate::trust_command::TrustFile;
-
-/// `serve` prints this and its address once it listens.
-pub(crate) const READY: &str = "listening on ";
+use crate::trust::TrustFile;
 
 /// Run and look after commitment servers (ComCs)
 #[derive(Debug, Args)]

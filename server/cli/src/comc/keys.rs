@@ -6,10 +6,9 @@ use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
 use ed25519_dalek::SigningKey;
 use sealtrail_comc_client::{CallerKey, files};
+use sealtrail_host::folder::CUSTODIAN;
 use sealtrail_protocol::key_file::{self, KeyFileError, PROVISIONER};
 use sealtrail_protocol::registration::PublicKey;
-
-use crate::folder::CUSTODIAN;
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
 enum Kind {

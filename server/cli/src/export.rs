@@ -2,23 +2,20 @@
 
 use std::fs::File;
 use std::io::{self, Seek};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use sealtrail_bundle::{IndexRange, Request, append_token, identify, timestamp};
 use sealtrail_client::text::printable;
 use sealtrail_client::{Client, ClientArgs, Problem, net};
+use sealtrail_comc_client::files::folder_of;
 use sealtrail_protocol::DeviceId;
 use serde::Deserialize;
 
-use super::{draft_of, folder_of, load_note};
-use crate::bag::read::Bag;
-use crate::bag::write::append_token;
-use crate::bag::{Digest, STATEMENT, TAG_MANIFEST, sha256};
-use crate::fault::Stop;
-use crate::statement::{Statement, from_json};
-use crate::terminal::print_lines;
-use crate::{IndexRange, Request, timestamp};
+use crate::draft::draft_of;
+use crate::report::print_lines;
+use crate::settings::load_note;
 
 /// The backend says nothing until the whole bundle is built.
 const SILENCE: Duration = Duration::from_secs(4 * 3600);
@@ -102,7 +99,7 @@ fn request(args: &ExportArgs) -> Result<Request> {
         withhold: args.withhold.clone(),
         checkpoint: args.checkpoint.as_deref().map(load_note).transpose()?,
     };
-    request.bounds().map_err(anyhow::Error::msg)?;
+    request.validate().map_err(anyhow::Error::msg)?;
     Ok(request)
 }
 
@@ -141,10 +138,4 @@ fn post(settings: &ClientArgs, client: &Client, device: DeviceId, request: &Requ
     }
     io::copy(&mut body.into_reader(), out).context("the download broke off, and no bundle was saved")?;
     Ok(())
-}
-
-fn identify(path: &Path) -> Result<(Statement, Digest)> {
-    let bag = Bag::open(path)?;
-    let statement = from_json(STATEMENT, &bag.read_small(STATEMENT)?).map_err(Stop::into_error)?;
-    Ok((statement, sha256(&bag.read_small(TAG_MANIFEST)?)))
 }

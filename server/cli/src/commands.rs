@@ -1,25 +1,18 @@
 //! The `sealtrail` command.
 
-mod backend;
-mod check;
-mod devices;
-mod keygen;
-mod manual;
-mod provision;
-mod settings;
-mod terminal;
-mod token;
-mod up;
-
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use sealtrail_client::text::printable;
 
+use crate::{
+    backend, check, comc, devices, export, keygen, manual, provision, terminal, token, trust, up, verify, watch,
+};
+
 /// Logs that nobody can rewrite, signed on the smallest devices.
 #[derive(Parser)]
 #[command(name = "sealtrail", version, after_help = "Exit status: 0 clean, 1 findings, 2 error, 3 still pending.")]
-struct Cli {
+pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
 }
@@ -43,13 +36,13 @@ enum Command {
     /// Follow the feed of entries, findings and checkpoints
     Tail(sealtrail_siem::tail::TailArgs),
     /// Write a device's log and its evidence to a bundle
-    Export(sealtrail_bundle::ExportArgs),
+    Export(export::ExportArgs),
     /// Check a bundle, with no network and no database
-    Verify(sealtrail_bundle::VerifyArgs),
+    Verify(verify::VerifyArgs),
     /// Print the ledger's latest checkpoint, to keep elsewhere
     Checkpoint(check::CheckpointArgs),
     /// Check each new checkpoint against the last, and stop at a rollback or a fork
-    Watch(sealtrail_bundle::WatchArgs),
+    Watch(watch::WatchArgs),
     /// Stop waiting for the heartbeat of a lost or scrapped device
     Retire(devices::RetireArgs),
     /// Store a device's coming commitments, so that its entries verify with every ComC away
@@ -59,11 +52,11 @@ enum Command {
     /// Make, list and revoke API tokens
     Token(token::TokenArgs),
     /// Show and change the trust file
-    Trust(sealtrail_host::trust_command::TrustArgs),
+    Trust(trust::TrustArgs),
     /// Make a provisioner's or a backend's key
     Keygen(keygen::KeygenArgs),
     /// Set up and run a commitment server
-    Comc(sealtrail_host::command::ComcArgs),
+    Comc(comc::ComcArgs),
     /// Bring the database's schema up to date
     Migrate(backend::MigrateArgs),
     /// Run the backend on an existing PostgreSQL
@@ -80,9 +73,9 @@ fn run(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Audit(args) => return check::audit(&args),
         Command::Cat(args) => return check::cat(&args),
-        Command::Export(args) => return sealtrail_bundle::command::export::run(&args),
-        Command::Verify(args) => return sealtrail_bundle::command::verify::run(&args),
-        Command::Watch(args) => return sealtrail_bundle::command::watch::run(&args),
+        Command::Export(args) => return export::run(&args),
+        Command::Verify(args) => return verify::run(&args),
+        Command::Watch(args) => return watch::run(&args),
         Command::Up(args) => up::run(&args),
         Command::Provision(args) => provision::run(&args),
         Command::Sign(args) => sealtrail_signer::command::run(args),
@@ -97,9 +90,9 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Prefetch(args) => devices::prefetch(&args),
         Command::Declarations(args) => devices::print_declarations(&args),
         Command::Token(args) => token::run(&args),
-        Command::Trust(args) => sealtrail_host::trust_command::run(args),
+        Command::Trust(args) => trust::run(args),
         Command::Keygen(args) => keygen::run(&args),
-        Command::Comc(args) => sealtrail_host::command::run(args),
+        Command::Comc(args) => comc::run(args),
         Command::Migrate(args) => backend::migrate(&args),
         Command::Serve(args) => backend::serve(&args),
         Command::Openapi => terminal::print(sealtrail_backend::openapi()),
@@ -109,7 +102,7 @@ fn run(command: Command) -> anyhow::Result<u8> {
     .map(|()| 0)
 }
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     ExitCode::from(run(Cli::parse().command).unwrap_or_else(|error| {
         let lines: Vec<_> = format!("{error:#}").lines().map(printable).collect();
         terminal::say(format_args!("sealtrail: {}", lines.join("\n")));

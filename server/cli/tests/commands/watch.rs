@@ -2,14 +2,12 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use sealtrail_bundle::{WatchArgs, command};
-use sealtrail_client::ClientArgs;
 use sealtrail_verifier::ledger::{CheckpointSigner, Hash, Leaf};
 use serde_json::json;
 use tempfile::TempDir;
 
+use crate::program::{sealtrail, status_of};
 use crate::support::Store;
 use crate::support::server::Server;
 use crate::support::store::Ledger;
@@ -69,8 +67,10 @@ impl Watcher {
                 }
             }
         });
-        let (trust, client) = (Some(self.folder.path().join("trust.json")), ClientArgs::new(&server.url, "test"));
-        command::watch::run(&WatchArgs { state: self.state(), trust, once, interval: Duration::from_millis(1), client })
+        let mut watch = sealtrail();
+        watch.current_dir(self.folder.path()).args(["watch", "--url", &server.url, "--token", "test"]);
+        watch.args(["--trust", "trust.json", "--state", "state", "--interval", "1ms"]);
+        status_of(watch.args(once.then_some("--once")))
     }
 
     /// The kept and the offered checkpoint of each saved proof.

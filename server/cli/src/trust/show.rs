@@ -11,7 +11,7 @@ use sealtrail_verifier::trust::TrustedKey;
 use sealtrail_verifier::{Mode, Trust, TrustedComc};
 
 use super::shown;
-use crate::command::print;
+use crate::comc::print;
 
 pub fn describe(trust: &Trust) -> String {
     let unattested = if trust.allow_unattested { "allowed" } else { "forbidden" };

@@ -134,7 +134,8 @@ fn a_new_period_overwrites_the_old_key_on_disk_and_a_wild_clock_is_not_believed(
 /// Share 1 of a device whose secrets are all sevens, with a checkpoint at epoch 1,024 and a second provisioner.
 #[test]
 fn the_folder_of_the_first_release_still_opens_and_answers() {
-    let (site, fixture) = (Site::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/native-1"));
+    let (site, fixture) =
+        (Site::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../enclave/host/tests/fixtures/native-1"));
     fs::create_dir(site.path("1a")).unwrap();
     for file in fs::read_dir(&fixture).unwrap().flatten() {
         fs::copy(file.path(), site.path("1a").join(file.file_name())).unwrap();

@@ -8,6 +8,8 @@ use clap::Args;
 use sealtrail_comc_client::files;
 use sealtrail_verifier::Trust;
 
+use crate::settings::load_trust;
+
 #[derive(Debug, Args)]
 pub struct TrustFile {
     /// The trust file
@@ -17,8 +19,7 @@ pub struct TrustFile {
 
 impl TrustFile {
     pub fn load(&self) -> Result<Trust> {
-        let path = self.path()?;
-        Trust::parse(&files::read(path)?).with_context(|| format!("cannot use {}", path.display()))
+        load_trust(self.path()?)
     }
 
     pub(super) fn create(&self) -> Result<()> {

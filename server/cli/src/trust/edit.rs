@@ -12,7 +12,7 @@ use sealtrail_verifier::trust::TrustedKey;
 use sealtrail_verifier::{Declaration, Mode, Trust, TrustedComc};
 
 use super::{Edit, KeyKind, Rule, find_comc, shown};
-use crate::command::Entry;
+use crate::comc::Entry;
 
 pub fn apply(trust: &mut Trust, change: Edit) -> Result<()> {
     match change {

@@ -3,20 +3,21 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use sealtrail_host::{command, trust_command};
+
+use crate::{comc, trust};
 
 /// Host a Sealtrail commitment server
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "sealtrail-host", version)]
 enum Command {
-    Comc(command::ComcArgs),
-    Trust(trust_command::TrustArgs),
+    Comc(comc::ComcArgs),
+    Trust(trust::TrustArgs),
 }
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Comc(args) => command::run(args),
-        Command::Trust(args) => trust_command::run(args),
+        Command::Comc(args) => comc::run(args),
+        Command::Trust(args) => trust::run(args),
     };
     result.map_or_else(
         |error| {

@@ -6,23 +6,24 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use sealtrail_bundle::Base64Hash;
 use sealtrail_client::{Client, ClientArgs};
+use sealtrail_comc_client::files::folder_of;
 use sealtrail_verifier::Trust;
 use sealtrail_verifier::ledger::{Checkpoint, CheckpointError};
 use serde::Deserialize;
 
-use super::{draft_of, folder_of, load_checkpoint, load_trust};
-use crate::statement::Base64Hash;
-use crate::terminal::print_lines;
+use crate::draft::draft_of;
+use crate::report::print_lines;
+use crate::settings::{TrustArg, load_checkpoint};
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct WatchArgs {
     /// The file that keeps the latest checkpoint. `--checkpoint` of other commands takes it as it is
     #[arg(long, value_name = "FILE", default_value = "sealtrail.checkpoint")]
     pub state: PathBuf,
-    /// The trust file
-    #[arg(long, value_name = "FILE", env = "SEALTRAIL_TRUST")]
-    pub trust: Option<PathBuf>,
+    #[command(flatten)]
+    pub trust: TrustArg,
     /// Check once and stop, as from cron
     #[arg(long)]
     pub once: bool,
@@ -40,7 +41,7 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
 
 /// 1 on a rollback or a fork. With `--once`, 0 when the ledger extends the kept checkpoint.
 pub fn run(args: &WatchArgs) -> Result<u8> {
-    let (trust, client) = (load_trust(args.trust.as_deref())?, args.client.connect()?);
+    let (trust, client) = (args.trust.load()?, args.client.connect()?);
     let exists = args.state.try_exists().with_context(|| format!("cannot read {}", args.state.display()))?;
     let mut kept = exists.then(|| load_checkpoint(&args.state, &trust)).transpose()?;
     let (mut is_away, mut has_answered) = (false, false);

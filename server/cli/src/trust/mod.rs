@@ -15,7 +15,7 @@ use sealtrail_verifier::trust::Measurement;
 
 pub use file::TrustFile;
 
-use crate::command::print;
+use crate::comc::print;
 
 /// Show, change and check the trust file
 #[derive(Debug, Args)]

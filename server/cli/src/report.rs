@@ -2,20 +2,19 @@
 
 use std::io::{self, Write};
 
+use sealtrail_bundle::text::{entries, grouped, time};
+use sealtrail_bundle::timestamp::Stamp;
+use sealtrail_bundle::{Contents, Outcome};
 use sealtrail_client::text::{count, is_unsafe, printable};
 use sealtrail_verifier::{Mode, Report};
 use serde::Serialize;
-
-use crate::report::text::{entries, grouped, time};
-use crate::timestamp::Stamp;
-use crate::{Contents, Outcome};
 
 /// Prints a report on standard output, as text or as JSON. A reader that has gone away is no error.
 pub fn print_report(report: &Report, json: bool) {
     if json { print_json(report) } else { print_lines(report_lines(report)) }
 }
 
-pub(crate) fn print_outcome(outcome: &Outcome, status: u8, json: bool) {
+pub fn print_outcome(outcome: &Outcome, status: u8, json: bool) {
     if json {
         return print_json(outcome);
     }
@@ -30,7 +29,7 @@ pub(crate) fn print_outcome(outcome: &Outcome, status: u8, json: bool) {
     }]);
 }
 
-pub(crate) fn print_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) {
+pub fn print_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) {
     _ = io::stdout().write_all(as_text(lines).as_bytes());
 }
 

@@ -12,7 +12,7 @@ use sealtrail_verifier::{Trust, TrustedComc};
 use serde::{Deserialize, Serialize};
 
 use super::{Access, keys};
-use crate::trust_command::{TrustFile, find_comc, shown};
+use crate::trust::{TrustFile, find_comc, shown};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

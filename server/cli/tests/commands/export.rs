@@ -4,11 +4,11 @@ use std::fs;
 use std::io::Cursor;
 use std::path::Path;
 
-use clap::Parser;
-use sealtrail_bundle::{ExportArgs, command, verify};
+use sealtrail_bundle::verify;
 use sealtrail_verifier::Trust;
 use serde_json::json;
 
+use crate::program::{sealtrail, status_of};
 use crate::support::authority::{Authority, ELLIPTIC};
 use crate::support::server::Server;
 use crate::support::*;
@@ -32,13 +32,8 @@ fn backend() -> (Server, Trust, String) {
 }
 
 fn export(server: &Server, output: &Path, words: &str) -> anyhow::Result<u8> {
-    #[derive(Parser)]
-    struct Line {
-        #[command(flatten)]
-        args: ExportArgs,
-    }
     let common = ["export", "--url", &server.url, "--token", "test", "-o", output.to_str().unwrap()];
-    command::export::run(&Line::try_parse_from(common.into_iter().chain(words.split(' ')))?.args)
+    status_of(sealtrail().args(common).args(words.split(' ')))
 }
 
 #[test]

@@ -8,16 +8,16 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use sealtrail_comc::identity::Charter;
 use sealtrail_comc_client::{ChannelKey, files, now};
+use sealtrail_host::folder::{Folder, Plan, trust_entry};
+use sealtrail_host::replica::Replica;
+use sealtrail_host::runner;
+use sealtrail_host::server::{READY, Server};
 use sealtrail_protocol::registration::{PublicKey, is_invisible};
 use sealtrail_verifier::trust::Attestation;
 use sealtrail_verifier::{Mode, TrustedComc};
 use serde::{Deserialize, Serialize};
 
-use super::{READY, keys, print};
-use crate::folder::{Folder, Plan, trust_entry};
-use crate::replica::Replica;
-use crate::runner;
-use crate::server::Server;
+use super::{keys, print};
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
 enum RunMode {

@@ -10,7 +10,7 @@ use sealtrail_verifier::TrustedComc;
 use serde_json::{Value, json};
 
 use super::{Access, print};
-use crate::trust_command::shown;
+use crate::trust::shown;
 
 #[derive(Debug, Args)]
 pub struct StatusArgs {

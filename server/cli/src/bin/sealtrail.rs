@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    sealtrail_cli::commands::main()
+}

@@ -1,0 +1,21 @@
+//! Every command. The programs in `bin/` only choose which of them they offer.
+
+mod backend;
+mod check;
+mod comc;
+pub mod commands;
+mod devices;
+mod draft;
+mod export;
+pub mod host;
+mod keygen;
+mod manual;
+mod provision;
+mod report;
+mod settings;
+mod terminal;
+mod token;
+mod trust;
+mod up;
+mod verify;
+mod watch;
