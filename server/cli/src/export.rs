@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, anyhow, ensure};
 use sealtrail_bundle::{IndexRange, Request, append_token, identify, timestamp};
 use sealtrail_client::text::printable;
-use sealtrail_client::{Client, ClientArgs, Problem, net};
+use sealtrail_client::{Client, ClientArgs, Problem, authority, net};
 use sealtrail_comc_client::files::folder_of;
 use sealtrail_protocol::DeviceId;
 use serde::Deserialize;
@@ -76,7 +76,7 @@ pub fn run(args: &ExportArgs) -> Result<u8> {
     let (statement, digest) = identify(draft.path()).context("what the backend sent is not a bundle")?;
     ensure!(statement.device == device, "the backend sent a bundle of another device");
     if let Some(url) = &args.tsa {
-        let token = timestamp::request(url, &digest).context("no bundle was saved")?;
+        let token = timestamp::request(&digest, |query| authority::ask(url, query)).context("no bundle was saved")?;
         append_token(draft.as_file(), &token, SystemTime::UNIX_EPOCH.elapsed()?.as_millis().try_into()?)?;
     }
     draft.as_file().sync_all()?;

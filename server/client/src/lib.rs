@@ -2,6 +2,7 @@
 //! them: back-off, TLS settings, secrets and the escaping of other people's text.
 #![forbid(unsafe_code)]
 
+pub mod authority;
 pub mod backoff;
 mod client;
 mod error;

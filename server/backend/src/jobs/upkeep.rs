@@ -52,7 +52,9 @@ pub async fn stamp(state: &State) -> anyhow::Result<()> {
     let unstamped: Option<(i64, String)> = query.fetch_optional(&state.db).await?;
     if let (Some((size, note)), Some(url)) = (unstamped, state.config.tsa_url.clone()) {
         let token = tokio::task::spawn_blocking(move || {
-            sealtrail_bundle::timestamp::request(&url, &Sha256::digest(note).into())
+            sealtrail_bundle::timestamp::request(&Sha256::digest(note).into(), |query| {
+                sealtrail_client::authority::ask(&url, query)
+            })
         })
         .await??;
         sqlx::query("UPDATE checkpoints SET timestamp_token = $2 WHERE size = $1")

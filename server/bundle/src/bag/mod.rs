@@ -1,5 +1,6 @@
 //! The container: a BagIt bag (RFC 8493), with a signature over its tag manifest.
 
+mod litter;
 pub mod read;
 pub mod write;
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use sealtrail_client::text::printable;
 use zip::{CompressionMethod, ZipArchive};
 
+use super::litter::{EMACS_LOCK, is_litter};
 use super::{BAGIT, SIGNATURE, TAG_MANIFEST};
 
 const MAX_FILES: usize = 1000;
@@ -29,6 +30,12 @@ struct Listed {
     place: Place,
 }
 
+impl Listed {
+    fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
 pub struct Bag {
     path: PathBuf,
     /// By their paths from the bag's top. What lies beside the bag starts with `../`.
@@ -37,8 +44,8 @@ pub struct Bag {
 
 impl Bag {
     pub fn open(path: &Path) -> Result<Self> {
-        let mut listed = if fs::metadata(path)?.is_dir() { list_folder(path)? } else { list_zip(path)? };
-        listed.retain(|file| !is_litter(&file.path));
+        let listed = if fs::metadata(path)?.is_dir() { list_folder(path)? } else { list_zip(path)? };
+        let listed = without_litter(listed);
         let tops = listed.iter().filter_map(|file| {
             let (top, name) = file.path.split_at(file.path.rfind('/').map_or(0, |slash| slash + 1));
             [BAGIT, TAG_MANIFEST, SIGNATURE].contains(&name).then_some(top)
@@ -137,7 +144,9 @@ fn list_folder(top: &Path) -> Result<Vec<Listed>> {
             if metadata.is_dir() {
                 folders.push((entry.path(), path + "/"));
             } else {
-                ensure!(metadata.is_file(), "{} is a link or a device, not a file", printable(&path));
+                // No file of a bundle has such a name, so this link is never followed.
+                let is_lock = metadata.is_symlink() && entry.file_name().to_string_lossy().starts_with(EMACS_LOCK);
+                ensure!(metadata.is_file() || is_lock, "{} is a link or a device, not a file", printable(&path));
                 listed.push(Listed { path, size: metadata.len(), place: Place::File(entry.path()) });
             }
         }
@@ -145,10 +154,9 @@ fn list_folder(top: &Path) -> Result<Vec<Listed>> {
     Ok(listed)
 }
 
-/// What macOS and Windows leave in a folder that somebody has looked at.
-fn is_litter(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    path.split('/').any(|part| part == "__MACOSX")
-        || name.starts_with("._")
-        || [".DS_Store", "Thumbs.db", "desktop.ini"].iter().any(|litter| litter.eq_ignore_ascii_case(name))
+/// Takes out what is passed over.
+fn without_litter(listed: Vec<Listed>) -> Vec<Listed> {
+    let paths: Vec<String> = listed.iter().map(|file| file.path.clone()).collect();
+    let names: Vec<&str> = paths.iter().flat_map(|path| path.split('/')).collect();
+    listed.into_iter().filter(|file| !is_litter(file.name(), file.size, &names)).collect()
 }

@@ -90,6 +90,47 @@ fn a_bundle_passes_unpacked_and_zipped_again_by_other_tools() {
     }
 }
 
+#[test]
+fn locks_download_marks_and_swap_files_are_passed_over() {
+    let (mut files, folder) = (fixtures::clean(), tempfile::tempdir().unwrap());
+    for litter in [
+        "data/.~lock.entries.csv#",
+        "data/~$entries.csv",
+        "data/~$report.html",
+        "data/~$atement.json",
+        "data/report.html:Zone.Identifier",
+        "bagit.txt\u{f03a}Zone.Identifier",
+        "data/.entries.ndjson.swp",
+        "data/.directory",
+        "__MACOSX/._data",
+    ] {
+        files = files.with(litter, vec![b'x'; 165]);
+    }
+    assert_eq!(files.verify(&fixtures::trust()).unwrap().exit_status(true), 0);
+    files.write(folder.path());
+    std::os::unix::fs::symlink("someone@somewhere.4242", folder.path().join("data/.#entries.csv")).unwrap();
+    assert_eq!(verify(folder.path(), &fixtures::trust(), None).unwrap().exit_status(true), 0);
+}
+
+#[test]
+fn a_document_cannot_hide_as_litter() {
+    for (name, size) in [
+        ("__MACOSX/report.html", 10),
+        ("__MACOSX/data/._summary.html", 10),
+        ("data/~$summary.html", 10),
+        ("data/~$entries.csv", 513),
+        ("data/.~lock.summary.html#", 10),
+        ("data/.~lock.entries.csv#/report.html", 10),
+        ("data/summary.html:Zone.Identifier", 10),
+        ("data/report.html:summary.html", 10),
+        ("data/Thumbs.db/report.html", 10),
+        ("data/report.html~", 10),
+    ] {
+        let outcome = fixtures::clean().with(name, vec![b'x'; size]).verify(&fixtures::trust()).unwrap();
+        assert_eq!(faulty_files(&outcome), [name]);
+    }
+}
+
 fn refusal(zip: &[u8]) -> String {
     format!("{:#}", verify_zip(zip, &fixtures::trust()).unwrap_err())
 }

@@ -3,17 +3,17 @@
 use std::fs;
 use std::path::PathBuf;
 
-use sealtrail_bundle::{Request, StampedCheckpoint, VerifyArgs, command, timestamp, verify};
+use sealtrail_bundle::{Request, StampedCheckpoint, verify};
 use sealtrail_protocol::entry::Header;
 use sealtrail_protocol::{Parameters, Scheme};
 use sealtrail_testkit::Behaviour;
-use sealtrail_verifier::ledger::Leaf;
+use sealtrail_verifier::ledger::{Checkpoint, Leaf};
 use sealtrail_verifier::{Declaration, Trust};
 use sha2::{Digest, Sha256};
 
 use crate::contents::meet_false_answer;
 use crate::disclosure::AWKWARD;
-use crate::support::authority::{Authority, ELLIPTIC};
+use crate::support::authority::{Authority, ELLIPTIC, request_token};
 use crate::support::store::START;
 use crate::support::*;
 
@@ -31,10 +31,9 @@ pub fn clean() -> Files {
 
 #[test]
 fn the_clean_bundle_of_version_1_verifies() {
-    let (trust_file, checkpoint) = (Some(path("trust.json")), Some(path("checkpoint.txt")));
-    let args = VerifyArgs { bundle: path("clean.zip"), trust: trust_file, checkpoint, strict: true, json: false };
-    assert_eq!(command::verify::run(&args).unwrap(), 0);
-    let json = serde_json::to_value(verify(&args.bundle, &trust(), None).unwrap()).unwrap();
+    let held = Checkpoint::verify(&fs::read(path("checkpoint.txt")).unwrap(), &trust()).unwrap();
+    assert_eq!(verify(&path("clean.zip"), &trust(), Some(&held)).unwrap().exit_status(true), 0);
+    let json = serde_json::to_value(verify(&path("clean.zip"), &trust(), None).unwrap()).unwrap();
     assert_eq!((&json["verdicts"]["verified"], &json["bundle"]["withheld"]), (&16.into(), &1.into()));
     assert!(
         json["bundle"]["timestamp"]["trusted"] == true && json["bundle"]["checkpoint_timestamp"]["trusted"] == true
@@ -64,7 +63,7 @@ fn the_eventful_bundles_of_version_1_give_their_findings_and_no_fault() {
 #[ignore = "writes fixtures for a new version of the format to target/bundle-fixtures"]
 fn write_fixtures() {
     let (folder, authority) = (root().join("target/bundle-fixtures"), Authority::start(ELLIPTIC));
-    let stamp = |bytes: &[u8]| timestamp::request(&authority.server.url, &Sha256::digest(bytes).into()).unwrap();
+    let stamp = |bytes: &[u8]| request_token(&authority.server, &Sha256::digest(bytes).into()).unwrap();
     let mut store = Store::with_log(6);
     store.world.trust.timestamp_roots.push(authority.root.clone());
     let note = store.ledger.note();

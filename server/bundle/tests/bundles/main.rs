@@ -7,3 +7,4 @@ mod dishonesty;
 mod fixtures;
 mod support;
 mod timestamps;
+mod tokens;

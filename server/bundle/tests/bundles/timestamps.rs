@@ -7,7 +7,7 @@ use sealtrail_bundle::{Request, StampedCheckpoint};
 use sha2::{Digest, Sha256};
 
 use crate::fixtures;
-use crate::support::authority::{Authority, ELLIPTIC, RSA, openssl};
+use crate::support::authority::{Authority, ELLIPTIC, RSA, openssl, request_token};
 use crate::support::server::Server;
 use crate::support::*;
 
@@ -15,7 +15,7 @@ use crate::support::*;
 fn a_token_holds_only_for_its_digest_and_under_its_root() {
     let authorities = [Authority::start(ELLIPTIC), Authority::start(RSA)];
     for (ours, theirs) in [(0, 1), (1, 0)].map(|(a, b)| (&authorities[a], &authorities[b])) {
-        let (token, roots) = (timestamp::request(&ours.server.url, &[1; 32]).unwrap(), [ours.root.clone()]);
+        let (token, roots) = (request_token(&ours.server, &[1; 32]).unwrap(), [ours.root.clone()]);
         let stamp = timestamp::verify(&token, &[1; 32], &roots).unwrap();
         let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
         assert!(stamp.trusted && stamp.authority == "CN=Stamps" && now.abs_diff(stamp.time) < 60_000);
@@ -40,7 +40,7 @@ fn a_token_holds_only_for_its_digest_and_under_its_root() {
 #[test]
 fn a_refusal_a_replay_and_a_web_page_are_each_named() {
     let authority = Authority::start(ELLIPTIC);
-    timestamp::request(&authority.server.url, &[1; 32]).unwrap();
+    request_token(&authority.server, &[1; 32]).unwrap();
     let cases = [
         (200, openssl(authority.folder.path(), "ts -reply -queryfile query"), "another request"),
         (200, vec![0x30, 5, 0x30, 3, 2, 1, 2], "refused, with status 2"),
@@ -49,7 +49,7 @@ fn a_refusal_a_replay_and_a_web_page_are_each_named() {
     ];
     for (status, reply, words) in cases {
         let server = Server::start(move |_, _| (status, reply.clone()));
-        let error = timestamp::request(&server.url, &[1; 32]).unwrap_err().to_string();
+        let error = request_token(&server, &[1; 32]).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
 }
@@ -59,7 +59,7 @@ fn a_stamped_checkpoint_dates_the_entries_under_it_and_a_damaged_one_is_left_out
     let (authority, mut store) = (Authority::start(ELLIPTIC), Store::with_log(4));
     store.world.trust.timestamp_roots.push(authority.root.clone());
     let note = store.ledger.note();
-    let token = timestamp::request(&authority.server.url, &Sha256::digest(&note).into()).unwrap();
+    let token = request_token(&authority.server, &Sha256::digest(&note).into()).unwrap();
     store.stamped = Some(StampedCheckpoint { note, token });
     store.grow(4..9);
     let files = store.files(&Request::default());

@@ -61,3 +61,7 @@ impl Authority {
         Self { server, root, folder }
     }
 }
+
+pub fn request_token(authority: &Server, digest: &[u8; 32]) -> anyhow::Result<Vec<u8>> {
+    sealtrail_bundle::timestamp::request(digest, |query| sealtrail_client::authority::ask(&authority.url, query))
+}
