@@ -1,7 +1,7 @@
 //! Small files that are written whole or not at all.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +15,9 @@ use zeroize::Zeroizing;
 pub const PUBLIC: u32 = 0o644;
 /// For keys and sealed state.
 pub const PRIVATE: u32 = 0o600;
+
+/// The limit for a trust file, and for whatever else `read` takes whole.
+pub const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot {verb} {}: {cause}", path.display())]
@@ -31,7 +34,28 @@ impl FileError {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>, FileError> {
-    fs::read(path).map_err(|error| FileError::new("read", path, error))
+    read_at_most(path, MAX_BYTES)
+}
+
+pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>, FileError> {
+    File::open(path).and_then(|file| read_to_limit(file, limit)).map_err(|error| FileError::new("read", path, error))
+}
+
+/// Goes by what comes, and not by a stated size, so a pipe or a device that never ends is refused too.
+pub fn read_to_limit(input: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    // Room for any key file, so that growing leaves no copy of a key behind.
+    let mut bytes = Vec::with_capacity(4096);
+    input.take(limit + 1).read_to_end(&mut bytes)?;
+    check_size(&bytes, limit)?;
+    Ok(bytes)
+}
+
+pub fn check_size(bytes: &[u8], limit: u64) -> io::Result<()> {
+    if bytes.len() as u64 <= limit {
+        return Ok(());
+    }
+    let limit = if limit >= 1 << 20 { format!("{} MiB", limit >> 20) } else { format!("{} KiB", limit >> 10) };
+    Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over the limit of {limit}")))
 }
 
 /// Reads UTF-8 text, without the byte-order mark that some editors add.

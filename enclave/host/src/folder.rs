@@ -144,7 +144,7 @@ impl Folder {
         if plan.mode != Mode::Native {
             let image = plan.image.clone().map_or_else(runner::find_image, Ok)?;
             for extension in ["sgxs", "sig"] {
-                let contents = files::read(&image.with_extension(extension))?;
+                let contents = files::read_at_most(&image.with_extension(extension), 1 << 30)?;
                 files::replace(&self.image().with_extension(extension), &contents, files::PUBLIC)?;
             }
         }

@@ -79,7 +79,7 @@ pub struct Network {
 impl Network {
     pub fn load(config: &Config) -> anyhow::Result<Self> {
         let versions = versions(config);
-        let read_trust = || anyhow::Ok(Trust::parse(&std::fs::read(&config.trust)?)?);
+        let read_trust = || anyhow::Ok(Trust::parse(&sealtrail_comc_client::files::read(&config.trust)?)?);
         let trust =
             read_trust().with_context(|| format!("the setting `trust`: cannot use {}", config.trust.display()))?;
         let directory = Directory::load(&config.comcs).context("the setting `comcs`")?;

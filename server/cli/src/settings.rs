@@ -1,10 +1,8 @@
 //! Files that several commands read, named by options or by the variables of `client.env`.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use sealtrail_comc_client::files;
 use sealtrail_verifier::Trust;
 use sealtrail_verifier::ledger::Checkpoint;
@@ -36,11 +34,7 @@ pub fn load_trust(path: &Path) -> Result<Trust> {
 
 /// A checkpoint's text, for a command that only passes it on.
 pub fn load_note(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_NOTE_BYTES + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read the checkpoint {}", path.display()))?;
-    ensure!(bytes.len() as u64 <= MAX_NOTE_BYTES, "{} is far too long to be a checkpoint", path.display());
+    let bytes = files::read_at_most(path, MAX_NOTE_BYTES).context("the checkpoint")?;
     String::from_utf8(bytes).map_err(|_| anyhow!("{} is not UTF-8 text; save it again as UTF-8", path.display()))
 }
 

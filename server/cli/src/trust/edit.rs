@@ -1,7 +1,6 @@
 //! The changes to a trust file. Making one twice is the same as making it once.
 
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -106,12 +105,12 @@ fn pin(trust: &mut Trust, name: String, device: DeviceId) -> Result<()> {
 }
 
 fn read_declarations(path: &Path) -> Result<Vec<Declaration>> {
-    let mut text = String::new();
-    if path == Path::new("-") {
-        std::io::stdin().read_to_string(&mut text).context("cannot read standard input")?;
+    let text = if path == Path::new("-") {
+        let bytes = files::read_to_limit(std::io::stdin(), files::MAX_BYTES).context("cannot read standard input")?;
+        String::from_utf8(bytes).context("standard input is not UTF-8 text")?
     } else {
-        text.push_str(&files::read_text(path)?);
-    }
+        files::read_text(path)?.to_string()
+    };
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .with_context(|| format!("{} is not a JSON array of declarations", path.display()))
 }

@@ -38,7 +38,9 @@ impl TrustFile {
     }
 
     fn save(&self, trust: &Trust) -> Result<()> {
-        Ok(files::replace(self.path()?, trust.to_json().as_bytes(), files::PUBLIC)?)
+        let text = trust.to_json();
+        files::check_size(text.as_bytes(), files::MAX_BYTES).context("the trust file would grow too large")?;
+        Ok(files::replace(self.path()?, text.as_bytes(), files::PUBLIC)?)
     }
 
     /// Locks the folder, since the file itself is replaced. Two changes at once then lose neither.

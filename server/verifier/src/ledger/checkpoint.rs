@@ -11,7 +11,11 @@ use crate::trust::Trust;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CheckpointError {
-    #[error("it is not a checkpoint: expected a signed note with an origin, a size and a root hash")]
+    #[error(
+        "it is not a checkpoint: expected an origin, a size, a root hash, an empty line, and a line that starts with \
+         a long dash. Mail and editors can wrap or quote lines, retype that dash, or save in another encoding than \
+         UTF-8: get the original file, as an attachment"
+    )]
     Malformed,
     #[error("no ledger key in the trust file signed this checkpoint")]
     UnknownKey,
