@@ -63,7 +63,17 @@ impl ClientArgs {
         let agent = net::agent(&url, self.ca.as_deref(), SILENCE)
             .map_err(|why| Error::Setting(format!("SEALTRAIL_CA: {why}")))?;
         let url = url.to_string().trim_end_matches('/').trim_end_matches(PREFIX).to_owned();
-        Ok(Client { agent, url, token, patience: PATIENCE, silence: SILENCE, idempotent: false, stop: Arc::default() })
+        Ok(Client {
+            agent,
+            url,
+            token,
+            patience: PATIENCE,
+            silence: SILENCE,
+            longest_attempt: None,
+            max_reply_bytes: MAX_REPLY_BYTES,
+            idempotent: false,
+            stop: Arc::default(),
+        })
     }
 }
 
@@ -90,6 +100,8 @@ pub struct Client {
     token: Secret,
     patience: Duration,
     silence: Duration,
+    longest_attempt: Option<Duration>,
+    max_reply_bytes: u64,
     idempotent: bool,
     stop: Arc<AtomicBool>,
 }
@@ -108,6 +120,11 @@ impl Client {
     /// A client that drops an attempt once the backend has been silent this long, in place of 120 s.
     pub fn with_timeout(&self, silence: Duration) -> Self {
         Self { silence, ..self.clone() }
+    }
+
+    /// A client for small replies, which drops an attempt that takes longer or brings more, however steadily it comes.
+    pub fn with_limits(&self, longest_attempt: Duration, max_reply_bytes: u64) -> Self {
+        Self { longest_attempt: Some(longest_attempt), max_reply_bytes, ..self.clone() }
     }
 
     /// A client that retries no more once `stop` is set.
@@ -173,7 +190,7 @@ impl Client {
         self.retry(self.idempotent || method != Method::POST, || {
             let response = self.attempt(&method, path, query, content)?;
             let next = response.headers().get_all("link").iter().find_map(|link| next_path(link.to_str().ok()?));
-            let body = response.into_body().into_with_config().limit(MAX_REPLY_BYTES).read_to_vec();
+            let body = response.into_body().into_with_config().limit(self.max_reply_bytes).read_to_vec();
             Ok(Page { body: body.map_err(|error| Error::from_transport(&self.url, error))?, next })
         })
     }
@@ -207,7 +224,7 @@ impl Client {
     }
 
     fn run(&self, request: ureq::http::Result<Request<impl ureq::AsSendBody>>) -> Result<Response, ureq::Error> {
-        let request = self.agent.configure_request(request?);
+        let request = self.agent.configure_request(request?).timeout_global(self.longest_attempt);
         self.agent.run(request.timeout_per_read(Some(self.silence)).timeout_per_write(Some(self.silence)).build())
     }
 

@@ -1,7 +1,11 @@
 //! `sealtrail watch`, against a stand-in for the backend's two routes.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
+use std::thread;
+use std::time::Duration;
 
 use sealtrail_verifier::ledger::{CheckpointSigner, Hash, Leaf};
 use serde_json::json;
@@ -15,6 +19,8 @@ use crate::support::store::Ledger;
 #[derive(Clone)]
 enum Shows {
     Ledger(Ledger),
+    /// A checkpoint, and this status in place of any proof.
+    Unproven(String, u16),
     Reply(u16, String),
 }
 
@@ -54,11 +60,17 @@ impl Watcher {
 
     /// The backend shows the next of `script` at each request for its checkpoint, and then stays at the last.
     fn run(&self, script: &[Shows], once: bool) -> anyhow::Result<u8> {
+        self.run_with(script, if once { &["--once"] } else { &[] })
+    }
+
+    fn run_with(&self, script: &[Shows], options: &[&str]) -> anyhow::Result<u8> {
         let (script, mut turn) = (script.to_vec(), 0);
         let server = Server::start(move |path, _| {
             turn += usize::from(path == "/api/v1/checkpoints/latest");
             match (&script[script.len().min(turn) - 1], path.strip_prefix("/api/v1/ledger/consistency?from=")) {
                 (Shows::Reply(status, text), _) => (*status, text.clone().into()),
+                (Shows::Unproven(note, _), None) => (200, note.clone().into()),
+                (Shows::Unproven(_, status), Some(_)) => (*status, Vec::new()),
                 (Shows::Ledger(ledger), None) => (200, ledger.note().into()),
                 (Shows::Ledger(ledger), Some(sizes)) => {
                     let (from, to) = sizes.split_once("&to=").unwrap();
@@ -67,10 +79,19 @@ impl Watcher {
                 }
             }
         });
+        self.watch(&server.url, options)
+    }
+
+    fn watch(&self, url: &str, options: &[&str]) -> anyhow::Result<u8> {
         let mut watch = sealtrail();
-        watch.current_dir(self.folder.path()).args(["watch", "--url", &server.url, "--token", "test"]);
+        watch.current_dir(self.folder.path()).args(["watch", "--url", url, "--token", "test"]);
         watch.args(["--trust", "trust.json", "--state", "state", "--interval", "1ms"]);
-        status_of(watch.args(once.then_some("--once")))
+        status_of(watch.args(options))
+    }
+
+    fn unproven(&self) -> Vec<String> {
+        let files = fs::read_dir(self.state().with_extension("unproven")).into_iter().flatten();
+        files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect()
     }
 
     /// The kept and the offered checkpoint of each saved proof.
@@ -79,7 +100,7 @@ impl Watcher {
         let read = |folder: PathBuf| {
             ["kept.checkpoint", "offered.checkpoint"].map(|name| fs::read_to_string(folder.join(name)).unwrap())
         };
-        folders.filter(|path| path.is_dir()).map(read).collect()
+        folders.filter(|path| path.to_string_lossy().contains("state.proof-")).map(read).collect()
     }
 }
 
@@ -125,4 +146,63 @@ fn an_untrusted_checkpoint_is_never_kept_and_a_damaged_state_is_never_replaced()
     fs::write(watcher.state(), "").unwrap();
     assert!(watcher.run(&[ledger("abc")], true).is_err());
     assert_eq!(fs::read(watcher.state()).unwrap(), b"");
+}
+
+#[test]
+fn a_withheld_proof_ends_the_watch_and_the_note_is_kept_until_it_is_proven() {
+    for (status, options) in [(503, &["--give-up-after", "5s"][..]), (404, &[]), (200, &["--once"])] {
+        let watcher = Watcher::new();
+        fs::write(watcher.state(), note("ab")).unwrap();
+        let error = watcher.run_with(&[Shows::Unproven(note("abcd"), status)], options).unwrap_err().to_string();
+        assert!(error.contains("no proof that size 4 extends size 2") && error.contains("state.unproven"), "{error}");
+        assert_eq!(watcher.unproven(), [note("abcd")]);
+        assert_eq!(fs::read_to_string(watcher.state()).unwrap(), note("ab"));
+
+        assert_eq!(watcher.run(&[ledger("abcdef")], true).unwrap(), 0);
+        assert!(watcher.unproven().is_empty());
+        assert_eq!(fs::read_to_string(watcher.state()).unwrap(), note("abcdef"));
+    }
+}
+
+#[test]
+fn a_backend_cannot_take_back_a_checkpoint_by_never_proving_it() {
+    for later in ["ab", "abcdef"] {
+        let watcher = Watcher::new();
+        fs::write(watcher.state(), note("ab")).unwrap();
+        for shown in ["aXcd", "abc"] {
+            watcher.run(&[Shows::Unproven(note(shown), 404)], true).unwrap_err();
+        }
+        assert_eq!(watcher.run(&[ledger(later)], true).unwrap(), 1);
+        assert_eq!(watcher.proofs()[0][1], note(later));
+        assert!(watcher.unproven().contains(&note("aXcd")));
+        assert_eq!(fs::read_to_string(watcher.state()).unwrap(), note("ab"));
+    }
+}
+
+#[test]
+fn a_backend_that_stays_away_hangs_or_trickles_ends_the_watch() {
+    fn answer_for_ever(mut socket: TcpStream, head: &str, piece: &[u8]) {
+        _ = socket.read(&mut [0; 4096]);
+        _ = socket.write_all(head.as_bytes());
+        while socket.write_all(piece).is_ok() {
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+    let stalls: [fn(TcpStream); 4] = [
+        drop,
+        |mut socket| _ = socket.read_to_end(&mut Vec::new()),
+        |socket| answer_for_ever(socket, "HTTP/1.1 200 OK\r\nX-Slow: ", b"x"),
+        |socket| answer_for_ever(socket, "HTTP/1.1 200 OK\r\nContent-Length: 99999\r\n\r\n", b"x"),
+    ];
+    thread::scope(|watches| {
+        for stall in stalls {
+            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+            let url = format!("http://{}", listener.local_addr().unwrap());
+            thread::spawn(move || listener.incoming().flatten().for_each(stall));
+            watches.spawn(move || {
+                let error = Watcher::new().watch(&url, &["--give-up-after", "1s"]).unwrap_err().to_string();
+                assert!(error.contains("no check has succeeded for 1s"), "{error}");
+            });
+        }
+    });
 }
