@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use sealtrail_bundle::{FalseCommitment, Node, Source, StampedCheckpoint};
+use sealtrail_bundle::{FalseCommitment, Mismatch, Node, Source, StampedCheckpoint};
 use sealtrail_protocol::{Registration, Request};
 use sealtrail_verifier::ledger::{Hash, Leaf};
 use sealtrail_verifier::{Comcs, Reply, Segment, TrustedComc};
@@ -93,6 +93,17 @@ impl Source for DeviceSource {
             .into_iter()
             .map(|(f, answer)| FalseCommitment { first_index: f.first_index, last_index: f.last_index, answer })
             .collect())
+    }
+
+    fn ledger_mismatch(&mut self) -> Result<Option<Mismatch>> {
+        let query = sqlx::query_as(
+            "SELECT first_index, (detail ->> 'leaf')::bigint FROM findings
+             WHERE kind = 'ledger_mismatch' AND resolved IS NULL AND (device IS NULL OR device = $1)
+             ORDER BY device IS NULL, first_index LIMIT 1",
+        );
+        let found: Option<(i64, Option<i64>)> =
+            self.with_db(async |db| Ok(query.bind(self.device.number).fetch_optional(db).await?))?;
+        Ok(found.map(|(first, leaf)| Mismatch { index: index(first), leaf: leaf.unwrap_or(0) as u64 }))
     }
 
     fn first_fork(&mut self) -> Result<Option<u32>> {

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 use sealtrail_protocol::{Answer, DeviceId, Subject};
-use sealtrail_verifier::ledger::EntryLeaf;
+use sealtrail_verifier::ledger::{Checkpoint, EntryLeaf};
 use sealtrail_verifier::log_check::{Checked, Opened};
-use sealtrail_verifier::{Detail, Finding, LogCheck, Offline, Report, Trust, Verdict};
+use sealtrail_verifier::{Caveat, Detail, Finding, LogCheck, Offline, Report, Trust, Verdict};
 
 use crate::FalseCommitment;
 use crate::bag::EVIDENCE;
@@ -13,6 +13,7 @@ use crate::fault::Stop;
 use crate::head::Head;
 use crate::multiproof::Leaves;
 use crate::report::tables::Lines;
+use crate::scrutiny::Scrutiny;
 
 /// What the evidence shows beside verdicts and findings.
 #[derive(Debug, Default)]
@@ -38,9 +39,8 @@ pub struct Tally {
 
 /// The trust under which the exporter says that it wrote the tables: the checker's keys, with the exporter's doubts.
 pub fn as_stated(trust: &Trust, head: &Head) -> Trust {
-    let mut stated = trust.clone();
+    let mut stated = trust.without_doubts();
     stated.burnt_shares = head.statement.basis.burnt_shares.iter().copied().filter(|share| *share > 0).collect();
-    stated.declarations.clear();
     stated
 }
 
@@ -50,12 +50,15 @@ pub struct Examiner<'a> {
     stated: LogCheck<'a>,
     /// The checker's own view, where its trust file doubts more, or less, than the exporter's did.
     own: Option<LogCheck<'a>>,
+    scrutiny: Scrutiny<'a>,
     tally: Tally,
 }
 
 pub struct Examined {
     pub stated: Report,
     pub own: Option<Report>,
+    /// What only a bundle can give rise to.
+    pub caveats: Vec<Caveat>,
     pub tally: Tally,
 }
 
@@ -70,17 +73,31 @@ impl<'a> Examiner<'a> {
     /// `stated` comes from [`as_stated`].
     pub fn new(head: &'a Head, stated: &'a Trust) -> Result<Self, Stop> {
         let mut check = log_check(head, stated)?;
+        check.believe_retired();
         if head.statement.forked {
             check.expect_fork();
         }
-        Ok(Self { head, trust: stated, stated: check, own: None, tally: Tally::default() })
+        Ok(Self {
+            head,
+            trust: stated,
+            stated: check,
+            own: None,
+            scrutiny: Scrutiny::new(head),
+            tally: Tally::default(),
+        })
     }
 
-    /// Judges under `trust` too, with the leaves below `held` under a checkpoint that the checker holds.
-    pub fn also_under(&mut self, trust: &'a Trust, held: u64) -> Result<(), Stop> {
-        let declares = trust.declarations.iter().any(|declaration| declaration.device == self.head.statement.device);
-        if declares || !trust.burnt_shares.is_empty() || !self.trust.burnt_shares.is_empty() {
-            self.own.insert(log_check(self.head, trust)?).hold_leaves_below(held);
+    /// Judges under `trust` too. `held` is the checker's own checkpoint, which the bundle's is proven to extend.
+    pub fn also_under(&mut self, trust: &'a Trust, held: Option<&Checkpoint>) -> Result<(), Stop> {
+        let has_own_doubts = trust != self.trust || trust.comcs.iter().any(|comc| comc.retired);
+        if !has_own_doubts && held.is_none() {
+            return Ok(());
+        }
+        let own = self.own.insert(log_check(self.head, trust)?);
+        own.work_offline();
+        self.head.checkpoints().for_each(|checkpoint| own.link(checkpoint));
+        if let Some(held) = held {
+            own.hold_leaves_below(held.size());
         }
         Ok(())
     }
@@ -112,7 +129,12 @@ impl<'a> Examiner<'a> {
 
     pub fn finish(self) -> Examined {
         // Whether a device has fallen silent depends on the present, of which a bundle knows nothing.
-        Examined { stated: self.stated.finish(None), own: self.own.map(|own| own.finish(None)), tally: self.tally }
+        Examined {
+            stated: self.stated.finish(None),
+            own: self.own.map(|own| own.finish(None)),
+            caveats: self.scrutiny.caveats(),
+            tally: self.tally,
+        }
     }
 
     /// Opens a segment and checks its inclusion proof. It also counts the proven leaves before and after the range.
@@ -137,24 +159,20 @@ impl<'a> Examiner<'a> {
     fn judge<'s>(&mut self, opened: Opened<'s>) -> Result<Vec<Checked<'s>>, Stop> {
         let malformed = |error| Stop::format(EVIDENCE, error);
         self.tally.has_row_after |= opened.claims().iter().any(|claim| claim.index > self.head.statement.indexes.last);
-        if let Some(own) = &mut self.own {
-            own.judge(opened.clone(), &mut Offline).map_err(malformed)?;
-        }
+        let own =
+            self.own.as_mut().map(|own| own.judge(opened.clone(), &mut Offline)).transpose().map_err(malformed)?;
         let checked = self.stated.judge(opened, &mut Offline).map_err(malformed)?;
-        checked.iter().try_for_each(|checked| self.count(checked))?;
+        // The exporter chooses the doubts behind the stated verdicts, so those must not excuse anything.
+        own.as_ref().unwrap_or(&checked).iter().try_for_each(|checked| self.scrutiny.see(checked))?;
+        checked.iter().for_each(|checked| self.count(checked));
         Ok(checked)
     }
 
-    fn count(&mut self, checked: &Checked) -> Result<(), Stop> {
-        let (head, tally, index, received) = (self.head, &mut self.tally, checked.claim.index, checked.row.received);
+    fn count(&mut self, checked: &Checked) {
+        let (head, tally) = (self.head, &mut self.tally);
+        let (index, received) = (checked.claim.index, checked.row.received);
         let is_genuine = matches!(checked.verdict, Verdict::Verified | Verdict::AfterCompromise);
-        if checked.entry.is_none() {
-            // A withheld restart record could hide the very finding that it gives rise to.
-            if is_genuine && index.is_multiple_of(head.registration.record().parameters().epoch_length) {
-                return Err(Stop::fault(EVIDENCE, format_args!("it withholds the epoch record at index {index}")));
-            }
-            tally.withheld += 1;
-        }
+        tally.withheld += u64::from(checked.entry.is_none());
         tally.entries += 1;
         tally.genuine_outside_ledger += u64::from(is_genuine && checked.row.leaf.is_none());
         tally.indexes = Some((tally.indexes.map_or(index, |(first, _)| first), index));
@@ -165,7 +183,6 @@ impl<'a> Examiner<'a> {
             let (earliest, latest) = tally.received.unwrap_or((received, received));
             tally.received = Some((earliest.min(received), latest.max(received)));
         }
-        Ok(())
     }
 
     fn accuse(&mut self, found: &FalseCommitment) {

@@ -2,7 +2,7 @@
 
 use sealtrail_protocol::Registration;
 use sealtrail_verifier::ledger::{Checkpoint, CheckpointError, Leaf, leaf_hash};
-use sealtrail_verifier::{Declaration, Trust};
+use sealtrail_verifier::{Declaration, Declarations, Trust};
 
 use crate::bag::{CHECKPOINT, PROOFS, STATEMENT, sha256};
 use crate::fault::Stop;
@@ -21,6 +21,8 @@ pub struct Declared {
 pub struct Head {
     pub statement: Statement,
     pub registration: Registration,
+    /// The number of the registration's leaf.
+    pub registered_at: u64,
     pub checkpoint: Checkpoint,
     pub declared: Vec<Declared>,
     pub retired: Option<u64>,
@@ -30,7 +32,9 @@ pub struct Head {
 }
 
 impl Head {
+    /// Any listed key serves here. Whether it still counts, and whether a pin agrees, is for the checker to ask next.
     pub fn check(statement: Statement, proofs: &Proofs, note: &[u8], trust: &Trust) -> Result<Self, Stop> {
+        let trust = &trust.without_doubts();
         let registration = registration(proofs)?;
         trust.accept(&registration)?;
         if statement.device != registration.record().id() || statement.indexes.first > statement.indexes.last {
@@ -43,8 +47,16 @@ impl Head {
         }
         let other_party = proofs.other_party.as_ref().map(|link| linked(link, &checkpoint, trust)).transpose()?;
         let stamped = proofs.stamped.as_ref().map(|link| stamped(link, &checkpoint, trust)).transpose()?;
-        let mut head =
-            Self { statement, registration, checkpoint, declared: Vec::new(), retired: None, other_party, stamped };
+        let mut head = Self {
+            statement,
+            registration,
+            registered_at: proofs.leaves[0].number,
+            checkpoint,
+            declared: Vec::new(),
+            retired: None,
+            other_party,
+            stamped,
+        };
         head.read_leaves(proofs)?;
         Ok(head)
     }
@@ -60,20 +72,23 @@ impl Head {
     }
 
     fn read_leaves(&mut self, proofs: &Proofs) -> Result<(), Stop> {
-        let (id, mut declarations, mut withdrawals) = (self.statement.device, Vec::new(), Vec::new());
-        for leaf in &proofs.leaves[1..] {
-            match Leaf::decode(&leaf.leaf.0).map_err(|error| Stop::format(PROOFS, error))? {
-                Leaf::Declaration { declaration, time } if declaration.device == id => {
-                    declarations.push((leaf.number, declaration, time));
+        let id = self.statement.device;
+        let mut declarations = Declarations::default();
+        for numbered in &proofs.leaves[1..] {
+            let leaf = Leaf::decode(&numbered.leaf.0).map_err(|error| Stop::format(PROOFS, error))?;
+            match leaf {
+                Leaf::Declaration { declaration: Declaration { device, .. }, .. } | Leaf::Withdrawal { device, .. }
+                    if device == id =>
+                {
+                    declarations.read(numbered.number, &leaf)
                 }
-                Leaf::Withdrawal { device, declaration, time } if device == id => withdrawals.push((declaration, time)),
                 Leaf::Retirement { device, time } if device == id => self.retired = Some(time),
-                _ => return Err(Stop::fault(PROOFS, format_args!("leaf {} does not belong here", leaf.number))),
+                _ => return Err(Stop::fault(PROOFS, format_args!("leaf {} does not belong here", numbered.number))),
             }
         }
-        for (number, declaration, time) in declarations {
-            let withdrawn = withdrawals.iter().find(|(of, _)| *of == number).map(|(_, time)| *time);
-            self.declared.push(Declared { declaration, time: Some(time), withdrawn });
+        for found in declarations.all() {
+            let declaration = found.declaration.clone();
+            self.declared.push(Declared { declaration, time: Some(found.time), withdrawn: found.withdrawn });
         }
         for declaration in self.statement.basis.declarations.iter().filter(|declaration| declaration.device == id) {
             self.declared.push(Declared { declaration: declaration.clone(), time: None, withdrawn: None });
@@ -82,7 +97,7 @@ impl Head {
     }
 }
 
-pub fn registration(proofs: &Proofs) -> Result<Registration, Stop> {
+fn registration(proofs: &Proofs) -> Result<Registration, Stop> {
     let malformed = |error| Stop::format(PROOFS, error);
     match proofs.leaves.first().map(|leaf| Leaf::decode(&leaf.leaf.0)).transpose().map_err(malformed)? {
         Some(Leaf::Registration(bytes)) => Registration::decode(&bytes).map_err(malformed),
@@ -92,9 +107,9 @@ pub fn registration(proofs: &Proofs) -> Result<Registration, Stop> {
 
 fn checkpoint(file: &str, note: &[u8], trust: &Trust) -> Result<Checkpoint, Stop> {
     Checkpoint::verify(note, trust).map_err(|error| match error {
-        CheckpointError::UnknownKey => {
-            Stop::Unusable(anyhow::anyhow!("wrong trust file: it lists no ledger key for the checkpoint in {file}"))
-        }
+        CheckpointError::UnknownKey => Stop::Unusable(anyhow::anyhow!(
+            "wrong trust file, or one older than a change of keys: it lists no ledger key for the checkpoint in {file}"
+        )),
         _ => Stop::fault(file, error),
     })
 }

@@ -16,6 +16,8 @@ pub struct IndexRange {
 }
 
 impl IndexRange {
+    pub const ALL: Self = Self { first: 0, last: u32::MAX };
+
     pub fn contains(&self, index: u32) -> bool {
         self.inclusive().contains(&index)
     }
@@ -63,14 +65,18 @@ pub struct Request {
     pub first_index: Option<u32>,
     /// The last index to export.
     pub last_index: Option<u32>,
-    /// Export the run of indexes that holds every entry received at or after this RFC 3339 time.
+    /// Export what was received at or after this RFC 3339 time. Payloads from outside the window are withheld.
     pub since: Option<String>,
-    /// Export the run of indexes that holds every entry received before this RFC 3339 time.
+    /// Export what was received before this RFC 3339 time.
     pub until: Option<String>,
-    /// Indexes whose payloads are kept back. Epoch records never are.
+    /// Indexes whose payloads are kept back. Each range must hold an entry of the export. Records of an epoch, of
+    /// dropped entries and of a close are never kept back.
     pub withhold: Vec<IndexRange>,
     /// The other party's checkpoint, as a signed note. The bundle then proves that the ledger extends it.
     pub checkpoint: Option<String>,
+    /// Export although a `ledger_mismatch` may concern this device. The bundle then holds that finding.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub despite_mismatch: bool,
 }
 
 /// The ranges of a request that makes sense.

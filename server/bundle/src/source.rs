@@ -30,6 +30,14 @@ pub struct FalseCommitment {
     pub answer: FalseAnswer,
 }
 
+/// Where the ledger has lost or changed leaves that may be this device's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Mismatch {
+    /// The first index and the first leaf that are known to be affected, or 0.
+    pub index: u32,
+    pub leaf: u64,
+}
+
 /// One device's log. Calls block, and need no common snapshot: entries may arrive between them.
 pub trait Source {
     /// The device's registration, and the number of its leaf.
@@ -56,6 +64,9 @@ pub trait Source {
     fn device_leaves(&mut self) -> Result<Vec<(u64, Leaf)>>;
 
     fn false_commitments(&mut self) -> Result<Vec<FalseCommitment>>;
+
+    /// `None` if no damage to the ledger is known, or all of it belongs to other devices.
+    fn ledger_mismatch(&mut self) -> Result<Option<Mismatch>>;
 
     /// The lowest index at which two different entries verified. Asked only of a device that is not forward-secure,
     /// where a fork anywhere bears on every range.

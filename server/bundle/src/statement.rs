@@ -32,6 +32,13 @@ pub struct Statement {
     pub basis: Basis,
 }
 
+impl Statement {
+    /// Whether an arrival time lies in the window that was asked for. With no window, any does.
+    pub fn window_holds(&self, received: u64) -> bool {
+        self.since.is_none_or(|since| since <= received) && self.until.is_none_or(|until| received < until)
+    }
+}
+
 /// What the exporter's trust file held. It explains the tables and the report, and makes no entry verified.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

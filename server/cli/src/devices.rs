@@ -1,4 +1,4 @@
-//! Finding a device on the backend, and the small commands about one.
+//! Devices as the backend lists them, and the small commands about one.
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,6 +9,8 @@ use sealtrail_verifier::finding::Counts;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::resolve::Resolver;
+use crate::settings::TrustArg;
 use crate::terminal;
 
 const PREFETCH_STEP: u32 = 1024;
@@ -23,9 +25,16 @@ pub struct Listed {
     pub oldest_pending: Option<u64>,
     pub verdicts: Counts,
     pub near_index_limit: bool,
+    pub unburnt_shares: u8,
+    pub compromised_from: Option<u32>,
+    pub registration_leaf: Option<u64>,
+    pub replaced_by: Option<DeviceId>,
     /// The backend's clock when it answered.
     #[serde(skip)]
     pub now: u64,
+    /// Since when it had been taking uploads.
+    #[serde(skip)]
+    pub listening_since: u64,
 }
 
 fn registration<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Registration, D::Error> {
@@ -42,40 +51,47 @@ impl Listed {
         &self.registration.profile().name
     }
 
+    pub fn replaces(&self) -> Option<DeviceId> {
+        self.registration.profile().replaces
+    }
+
+    /// Fetches the backend's account again. The registration stays the one that was checked.
+    pub fn refresh(&mut self, client: &Client) -> Result<()> {
+        *self = Self { registration: self.registration.clone(), ..with_id(client, self.id())? };
+        Ok(())
+    }
+
     /// The path of one of this device's routes.
     pub fn path(&self, route: &str) -> String {
         format!("/devices/{}/{route}", self.id())
     }
 }
 
-/// The first device that the backend lists for a query, and that `is_wanted` by its signed registration.
-fn search(client: &Client, query: (&str, &str), is_wanted: impl Fn(&Listed) -> bool) -> Result<Option<Listed>> {
+/// The devices that the backend lists for a query, and that are wanted by their signed registrations.
+fn search(client: &Client, query: (&str, &str), is_wanted: impl Fn(&Listed) -> bool) -> Result<Vec<Listed>> {
     #[derive(Deserialize)]
     struct Page {
         devices: Vec<Listed>,
         now: u64,
+        listening_since: Option<u64>,
     }
-    let Page { devices, now } = client.get("/devices", &[query])?;
-    Ok(devices.into_iter().find(is_wanted).map(|listed| Listed { now, ..listed }))
+    let page: Page = client.get("/devices", &[query])?;
+    let listening_since = page.listening_since.unwrap_or(0);
+    let dated = |listed| Listed { now: page.now, listening_since, ..listed };
+    Ok(page.devices.into_iter().filter(is_wanted).map(dated).collect())
 }
 
-/// The present holder of a name.
-pub fn named(client: &Client, name: &str) -> Result<Option<Listed>> {
+/// The devices that have borne a name, in the backend's order.
+pub fn all_named(client: &Client, name: &str) -> Result<Vec<Listed>> {
     search(client, ("name", name), |listed| listed.name() == name)
 }
 
-pub fn with_id(client: &Client, id: DeviceId) -> Result<Listed> {
-    search(client, ("search", &id.to_string()), |listed| listed.id() == id)?
-        .with_context(|| format!("unknown device: {id} is not registered"))
+pub fn lookup(client: &Client, id: DeviceId) -> Result<Option<Listed>> {
+    Ok(search(client, ("search", &id.to_string()), |listed| listed.id() == id)?.into_iter().next())
 }
 
-/// By name, or else by id.
-pub fn find(client: &Client, device: &str) -> Result<Listed> {
-    match (named(client, device)?, device.parse()) {
-        (Some(listed), _) => Ok(listed),
-        (None, Ok(id)) => with_id(client, id),
-        (None, Err(_)) => anyhow::bail!("unknown device: none is named {device:?}"),
-    }
+pub fn with_id(client: &Client, id: DeviceId) -> Result<Listed> {
+    lookup(client, id)?.with_context(|| format!("unknown device: {id} is not registered"))
 }
 
 #[derive(clap::Args)]
@@ -83,12 +99,15 @@ pub struct RetireArgs {
     /// The device's name or id
     name: String,
     #[command(flatten)]
+    trust: TrustArg,
+    #[command(flatten)]
     client: ClientArgs,
 }
 
 pub fn retire(args: &RetireArgs) -> Result<()> {
     let client = args.client.connect()?;
-    let device = find(&client, &args.name)?;
+    let trust = args.trust.load_if_named()?;
+    let device = Resolver { client: &client, trust: trust.as_ref() }.find(&args.name)?;
     client.idempotent().post::<Value>(&device.path("retirement"), &())?;
     terminal::say(format_args!(
         "Retired {} ({}). If somebody else may hold it, declare it compromised too.",
@@ -109,12 +128,15 @@ pub struct PrefetchArgs {
     #[arg(long, value_name = "INDEX")]
     from: Option<u32>,
     #[command(flatten)]
+    trust: TrustArg,
+    #[command(flatten)]
     client: ClientArgs,
 }
 
 pub fn prefetch(args: &PrefetchArgs) -> Result<()> {
     let client = args.client.connect()?.idempotent();
-    let device = find(&client, &args.name)?;
+    let trust = args.trust.load_if_named()?;
+    let device = Resolver { client: &client, trust: trust.as_ref() }.find(&args.name)?;
     let first = args.from.unwrap_or(device.highest_index.map_or(0, |highest| highest + 1));
     let limit = device.registration.record().parameters().index_limit;
     ensure!(first < limit, "the device signs nothing from index {limit} on");

@@ -11,11 +11,13 @@ use sealtrail_client::text::printable;
 use sealtrail_client::{Client, ClientArgs, Problem, authority, net};
 use sealtrail_comc_client::files::folder_of;
 use sealtrail_protocol::DeviceId;
-use serde::Deserialize;
 
+use crate::devices::Listed;
 use crate::draft::draft_of;
 use crate::report::print_lines;
-use crate::settings::load_note;
+use crate::resolve::Resolver;
+use crate::settings::{TrustArg, load_note};
+use crate::terminal;
 
 /// The backend says nothing until the whole bundle is built.
 const SILENCE: Duration = Duration::from_secs(4 * 3600);
@@ -34,7 +36,8 @@ pub struct ExportArgs {
     /// The last index to export
     #[arg(long, value_name = "INDEX")]
     pub to: Option<u32>,
-    /// Export what was received at or after this time, such as 2026-03-01T14:30:00Z or 2026-03-01
+    /// Export what was received at or after this time, such as 2026-03-01T14:30:00Z or 2026-03-01. Other
+    /// payloads between those entries are withheld
     #[arg(long, value_name = "TIME")]
     pub since: Option<String>,
     /// Export what was received before this time
@@ -49,9 +52,14 @@ pub struct ExportArgs {
     /// Add a timestamp from this RFC 3161 authority, which sees only a hash
     #[arg(long, value_name = "URL")]
     pub tsa: Option<String>,
+    /// Export although the ledger has lost entries that may be this device's. The bundle then holds that finding
+    #[arg(long)]
+    pub despite_mismatch: bool,
     /// Replace the file if it exists
     #[arg(long)]
     pub force: bool,
+    #[command(flatten)]
+    pub trust: TrustArg,
     #[command(flatten)]
     pub client: ClientArgs,
 }
@@ -68,13 +76,21 @@ pub fn run(args: &ExportArgs) -> Result<u8> {
     let mut download =
         tempfile::tempfile_in(folder_of(output)).with_context(|| format!("cannot write {}", output.display()))?;
     let client = args.client.connect()?;
-    let device = find_device(&client, &args.device)?;
+    let trust = args.trust.load_if_named()?;
+    let history = Resolver { client: &client, trust: trust.as_ref() }.history(&args.device)?;
+    let device = history.last().expect("a history holds its device").id();
     post(&args.client, &client, device, &request, &mut download)?;
 
     let mut draft = draft_of(output)?;
     download.rewind().and_then(|()| io::copy(&mut download, draft.as_file_mut())).context("cannot save the bundle")?;
     let (statement, digest) = identify(draft.path()).context("what the backend sent is not a bundle")?;
     ensure!(statement.device == device, "the backend sent a bundle of another device");
+    if statement.forked {
+        terminal::say(
+            "warning: this device has one key, and has signed an index twice. Whoever receives this bundle can work \
+             out that key, even if the payloads are withheld, and sign as the device.",
+        );
+    }
     if let Some(url) = &args.tsa {
         let token = timestamp::request(&digest, |query| authority::ask(url, query)).context("no bundle was saved")?;
         append_token(draft.as_file(), &token, SystemTime::UNIX_EPOCH.elapsed()?.as_millis().try_into()?)?;
@@ -82,8 +98,9 @@ pub fn run(args: &ExportArgs) -> Result<u8> {
     draft.as_file().sync_all()?;
     let saved = if args.force { draft.persist(output) } else { draft.persist_noclobber(output) };
     saved.with_context(|| format!("cannot write {}", output.display()))?;
+    name_other_units(&history);
     print_lines([
-        format!("Wrote {}: {} of {} ({device})", output.display(), statement.indexes, args.device),
+        format!("Wrote {}: {} of device {device} ({})", output.display(), statement.indexes, args.device),
         format!("Bundle {}", hex::encode(digest)),
         format!("Check it with: sealtrail verify {} --trust FILE", output.display()),
     ]);
@@ -98,25 +115,26 @@ fn request(args: &ExportArgs) -> Result<Request> {
         until: args.until.clone(),
         withhold: args.withhold.clone(),
         checkpoint: args.checkpoint.as_deref().map(load_note).transpose()?,
+        despite_mismatch: args.despite_mismatch,
     };
     request.validate().map_err(anyhow::Error::msg)?;
     Ok(request)
 }
 
-fn find_device(client: &Client, name: &str) -> Result<DeviceId> {
-    #[derive(Deserialize)]
-    struct Found {
-        devices: Vec<Device>,
+/// A bundle holds one unit's log, and its reader may take that for the name's whole history.
+fn name_other_units(history: &[Listed]) {
+    let Some((exported, predecessors)) = history.split_last() else { return };
+    for earlier in predecessors {
+        let (name, id) = (earlier.name(), earlier.id());
+        terminal::say(format_args!(
+            "The bundle leaves out the earlier unit {name} ({id}). For its log: sealtrail export {id} -o FILE"
+        ));
     }
-    #[derive(Deserialize)]
-    struct Device {
-        id: DeviceId,
+    if let Some(id) = exported.replaced_by {
+        terminal::say(format_args!(
+            "The bundle leaves out the later unit {id}. For its log: sealtrail export {id} -o FILE"
+        ));
     }
-    if let Ok(id) = name.parse() {
-        return Ok(id);
-    }
-    let found: Found = client.get("devices", &[("name", name)])?;
-    found.devices.first().map(|device| device.id).with_context(|| format!("no device is named {}", printable(name)))
 }
 
 /// Streams the reply to a POST into a file. It is never repeated, because the backend records each export.

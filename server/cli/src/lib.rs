@@ -12,6 +12,7 @@ mod keygen;
 mod manual;
 mod provision;
 mod report;
+mod resolve;
 mod settings;
 mod terminal;
 mod token;

@@ -9,32 +9,48 @@ use sealtrail_client::text::{count, is_unsafe, printable};
 use sealtrail_verifier::{Mode, Report};
 use serde::Serialize;
 
-/// Prints a report on standard output, as text or as JSON. A reader that has gone away is no error.
-pub fn print_report(report: &Report, json: bool) {
-    if json { print_json(report) } else { print_lines(report_lines(report)) }
+use crate::terminal;
+
+/// A reader that has gone away is no error.
+pub fn print_report(report: &Report) {
+    print_lines(report_lines(report));
 }
 
-pub fn print_outcome(outcome: &Outcome, status: u8, json: bool) {
-    if json {
-        return print_json(outcome);
-    }
+pub fn print_outcome(outcome: &Outcome, status: u8) {
     print_lines(outcome.contents.iter().flat_map(contents_lines).chain(outcome.report.iter().flat_map(report_lines)));
     print_lines(outcome.faults.iter().map(|fault| format!("FAULT in {}: {}", fault.file, fault.problem)));
-    print_lines([match status {
-        _ if outcome.report.is_none() => "FAILED: this is not a sound bundle as exported, so no entry was judged.",
-        _ if !outcome.faults.is_empty() => "FAILED: the bundle says things that its evidence does not bear out.",
-        0 => "OK: the bundle is as exported, and every entry in it is verified.",
-        1 => "FINDINGS: the bundle is as exported, and the log in it is not clean.",
-        _ => "PENDING: the bundle is as exported, and its evidence does not decide everything.",
-    }]);
+    print_lines([last_line(outcome, status)]);
+}
+
+fn last_line(outcome: &Outcome, status: u8) -> String {
+    match (&outcome.contents, status) {
+        (None, _) => "FAILED: this is not a sound bundle as exported, so no entry was judged.".into(),
+        _ if !outcome.faults.is_empty() => "FAILED: the bundle says things that its evidence does not bear out.".into(),
+        (Some(contents), 0) => clean_line(contents),
+        (_, 1) => "FINDINGS: the bundle is as exported, and the log in it is not clean.".into(),
+        _ => "PENDING: the bundle is as exported, and its evidence does not decide everything.".into(),
+    }
+}
+
+fn clean_line(contents: &Contents) -> String {
+    let limits = [
+        (contents.withheld > 0).then(|| format!("withholds {}", count(contents.withheld, "payload"))),
+        contents.is_partial().then(|| "holds only a part of the log".into()),
+        contents.replaces.map(|_| "leaves out an earlier unit".into()),
+    ];
+    let limits: Vec<String> = limits.into_iter().flatten().collect();
+    if limits.is_empty() {
+        return "OK: the bundle is as exported, and every entry in it is verified.".into();
+    }
+    format!("OK: the bundle is as exported, and what it shows is verified. It {}.", limits.join(", and "))
 }
 
 pub fn print_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) {
     _ = io::stdout().write_all(as_text(lines).as_bytes());
 }
 
-fn print_json(value: &impl Serialize) {
-    _ = writeln!(io::stdout(), "{}", as_json(value));
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    terminal::print(as_json(value) + "\n")
 }
 
 fn as_text(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -74,8 +90,19 @@ fn report_lines(report: &Report) -> Vec<String> {
         (report.dropped > 0).then(|| format!("Dropped    {}, by the device's own count", entries(report.dropped))),
     );
     lines.extend(report.closed.then(|| "Closed     the device ended its log and erased its keys".into()));
+    if let Some(covered) = report.under_checkpoint {
+        lines.push(format!(
+            "Covered    your checkpoint covers {} of the {}",
+            grouped(covered),
+            entries(verdicts.total())
+        ));
+    }
     lines.push(format!("Findings   {}", if findings.is_empty() { "none".into() } else { findings.len().to_string() }));
     lines.extend(findings.iter().map(|finding| format!("  {}: {}", finding.detail.kind(), finding.summary())));
+    if !report.caveats.is_empty() {
+        lines.push(format!("Caveats    {}", report.caveats.len()));
+    }
+    lines.extend(report.caveats.iter().map(|caveat| format!("  {}: {}", caveat.kind(), caveat.summary())));
     lines
 }
 
@@ -92,7 +119,11 @@ fn contents_lines(contents: &Contents) -> Vec<String> {
         ),
     ];
     let notes = [
+        contents.since.map(|since| format!("Window     received at or after {}", time(since))),
+        contents.until.map(|until| format!("Window     received before {}", time(until))),
+        contents.replaces.map(|old| format!("Replaces   device {old}, whose log is not in this bundle")),
         contents.linked_size.map(|size| format!("Linked     the ledger extends your checkpoint of size {size}")),
+        Some("Note       no bundle shows that it is complete, even with --checkpoint: its end could be cut off".into()),
         (contents.withheld > 0).then(|| format!("Withheld   {}", count(contents.withheld, "payload"))),
         contents.timestamp.as_ref().map(|stamp| stamp_line("the bundle", stamp)),
         contents.checkpoint_timestamp.as_ref().map(|stamp| stamp_line("a checkpoint", stamp)),

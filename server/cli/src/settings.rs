@@ -21,6 +21,11 @@ impl TrustArg {
         load_trust(self.path()?)
     }
 
+    /// For a command that can do without one.
+    pub fn load_if_named(&self) -> Result<Option<Trust>> {
+        self.trust.as_deref().map(load_trust).transpose()
+    }
+
     pub fn path(&self) -> Result<&Path> {
         required(self.trust.as_deref(), "SEALTRAIL_TRUST")
             .context("name the trust file with --trust or SEALTRAIL_TRUST")
@@ -39,7 +44,7 @@ pub fn load_note(path: &Path) -> Result<String> {
 }
 
 pub fn load_checkpoint(path: &Path, trust: &Trust) -> Result<Checkpoint> {
-    Checkpoint::verify(load_note(path)?.as_bytes(), trust).with_context(|| format!("cannot use {}", path.display()))
+    Checkpoint::kept(load_note(path)?.as_bytes(), trust).with_context(|| format!("cannot use {}", path.display()))
 }
 
 pub fn required<'p>(path: Option<&'p Path>, variable: &str) -> Result<&'p Path> {

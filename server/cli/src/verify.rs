@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::report::print_outcome;
+use crate::report::{print_json, print_outcome};
 use crate::settings::{TrustArg, load_checkpoint};
 
 const TRUST_HELP: &str = "The trust file. Get it from a source that you rely on, never with the bundle";
@@ -17,10 +17,10 @@ pub struct VerifyArgs {
     pub bundle: PathBuf,
     #[command(flatten)]
     pub trust: TrustArg,
-    /// A checkpoint of your own, which the bundle's must extend
+    /// A checkpoint of your own, which the bundle's must extend. It does not show that the bundle is complete
     #[arg(long, value_name = "FILE")]
     pub checkpoint: Option<PathBuf>,
-    /// Fail on notices too, such as entries possibly lost at a restart
+    /// Fail on entries that were dropped or possibly lost too, and on payloads withheld inside what was asked for
     #[arg(long)]
     pub strict: bool,
     /// Print the result as JSON
@@ -35,6 +35,10 @@ pub fn run(args: &VerifyArgs) -> Result<u8> {
     let outcome = sealtrail_bundle::verify(&args.bundle, &trust, held.as_ref())
         .with_context(|| format!("cannot verify {}", args.bundle.display()))?;
     let status = outcome.exit_status(args.strict);
-    print_outcome(&outcome, status, args.json);
+    if args.json {
+        print_json(&outcome)?
+    } else {
+        print_outcome(&outcome, status)
+    }
     Ok(status)
 }

@@ -3,6 +3,8 @@
 use sealtrail_protocol::{DeviceId, Record};
 use serde::{Deserialize, Serialize};
 
+use crate::ledger::Leaf;
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
@@ -16,6 +18,47 @@ pub struct Declaration {
     pub covered_leaves: u64,
     #[serde(default)]
     pub reason: String,
+}
+
+/// A declaration in the ledger. Times are Unix milliseconds.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Declared {
+    /// The number of its leaf.
+    pub leaf: u64,
+    pub declaration: Declaration,
+    pub time: u64,
+    pub withdrawn: Option<u64>,
+}
+
+/// The declarations among some of the ledger's leaves, and which of them stand.
+#[derive(Debug, Clone, Default)]
+pub struct Declarations(Vec<Declared>);
+
+impl Declarations {
+    /// Takes any leaf, in the ledger's order. A withdrawal undoes only an earlier declaration on its own device.
+    pub fn read(&mut self, number: u64, leaf: &Leaf) {
+        match *leaf {
+            Leaf::Declaration { ref declaration, time } => {
+                self.0.push(Declared { leaf: number, declaration: declaration.clone(), time, withdrawn: None });
+            }
+            Leaf::Withdrawal { device, declaration, time } => {
+                let is_named = |found: &&mut Declared| found.leaf == declaration && found.declaration.device == device;
+                if let Some(found) = self.0.iter_mut().find(is_named) {
+                    found.withdrawn.get_or_insert(time);
+                }
+            }
+            Leaf::Entry(_) | Leaf::Registration(_) | Leaf::Retirement { .. } => {}
+        }
+    }
+
+    /// Withdrawn ones too.
+    pub fn all(&self) -> &[Declared] {
+        &self.0
+    }
+
+    pub fn in_force(&self) -> impl Iterator<Item = &Declared> {
+        self.0.iter().filter(|declared| declared.withdrawn.is_none())
+    }
 }
 
 /// What all the declarations and forks on one device come to.

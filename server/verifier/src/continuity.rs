@@ -3,6 +3,8 @@
 //! Each of them depends only on two neighbouring indexes that were really used, and on what lies between those. So a
 //! log is checked in one pass, and a stretch between two verified entries can be checked again on its own.
 
+use std::ops::RangeInclusive;
+
 use sealtrail_protocol::entry::{EpochRecord, Kind};
 use sealtrail_protocol::{Entry, Parameters};
 
@@ -70,6 +72,7 @@ pub struct Continuity {
     unverified: Vec<(u32, u32)>,
     /// The indexes from `next` on at which an epoch record may be waiting for its verdict.
     undecided_epochs: Vec<u32>,
+    undecided_gaps: Vec<RangeInclusive<u32>>,
     findings: Vec<Finding>,
 }
 
@@ -84,6 +87,7 @@ impl Continuity {
             closed_at: None,
             unverified: Vec::new(),
             undecided_epochs: Vec::new(),
+            undecided_gaps: Vec::new(),
             findings: Vec::new(),
         }
     }
@@ -107,11 +111,16 @@ impl Continuity {
         }
     }
 
-    pub fn finish(mut self) -> Vec<Finding> {
+    pub fn finish(self) -> Vec<Finding> {
+        self.finish_with_undecided().0
+    }
+
+    /// Also gives the empty runs that are no findings only because the epoch record after them is pending.
+    pub fn finish_with_undecided(mut self) -> (Vec<Finding>, Vec<RangeInclusive<u32>>) {
         if let Some(slot) = self.slot.take() {
             self.leave(&slot);
         }
-        coalesce(self.findings)
+        (coalesce(self.findings), self.undecided_gaps)
     }
 
     fn leave(&mut self, slot: &Slot) {
@@ -201,6 +210,9 @@ impl Continuity {
             let until = if undecided { (first + 1).saturating_sub(self.parameters.epoch_length) } else { first };
             if from < until.min(end) {
                 self.report(detail, from, until.min(end) - 1);
+            }
+            if from.max(until) < first.min(end) {
+                self.undecided_gaps.push(from.max(until)..=first.min(end) - 1);
             }
             from = from.max(last.saturating_add(1));
         }

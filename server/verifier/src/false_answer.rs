@@ -34,11 +34,7 @@ impl FalseAnswer {
             }
             _ => false,
         };
-        if proven {
-            accusation
-        } else {
-            Accusation { cause: FalseCause::BadCertificate, other: None, singled_out: false, ..accusation }
-        }
+        if proven { accusation } else { accusation.unproven() }
     }
 
     /// Whether the answer itself names this device. A receipt names nobody, so its link to the device's entries is

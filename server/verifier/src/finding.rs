@@ -3,6 +3,8 @@
 use sealtrail_protocol::ComcId;
 use serde::{Deserialize, Serialize};
 
+use crate::judge::Decision;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
@@ -17,6 +19,20 @@ pub enum Verdict {
     AfterCompromise,
 }
 
+impl Verdict {
+    /// `is_tainted`: a declaration or a fork covers the entry. `others_can_sign`: a signature proves nothing, as with
+    /// every share burnt, and no kept checkpoint makes up for that.
+    pub fn of(decision: Decision, is_tainted: bool, others_can_sign: bool) -> Self {
+        match decision {
+            Decision::Tampered { .. } => Self::Tampered,
+            Decision::Pending => Self::Pending,
+            Decision::Verified if others_can_sign => Self::Pending,
+            Decision::Verified if is_tainted => Self::AfterCompromise,
+            Decision::Verified => Self::Verified,
+        }
+    }
+}
+
 /// How many distinct entries have each verdict.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -28,6 +44,10 @@ pub struct Counts {
 }
 
 impl Counts {
+    pub fn total(&self) -> u64 {
+        self.verified + self.pending + self.tampered + self.after_compromise
+    }
+
     pub fn add(&mut self, verdict: Verdict, count: u64) {
         *match verdict {
             Verdict::Verified => &mut self.verified,
@@ -184,6 +204,11 @@ impl Finding {
 }
 
 impl Accusation {
+    /// What is left of it with no certificate to bear it out, which accuses no enclave.
+    pub fn unproven(self) -> Self {
+        Self { cause: FalseCause::BadCertificate, other: None, singled_out: false, ..self }
+    }
+
     fn summary(&self) -> String {
         let (comc, share) = (format!("{:.8}", self.comc), self.share);
         match (self.cause, self.other) {

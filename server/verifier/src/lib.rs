@@ -3,6 +3,7 @@
 //! It does no I/O and reads no clock. The backend, `audit` and the offline `verify` all call it.
 #![forbid(unsafe_code)]
 
+pub mod caveat;
 mod claims;
 pub mod compromise;
 pub mod continuity;
@@ -11,14 +12,21 @@ pub mod finding;
 pub mod judge;
 pub mod ledger;
 pub mod log_check;
+mod pulse;
+mod report;
 pub mod segment;
+pub mod standing;
 pub mod trust;
 
+pub use caveat::Caveat;
 pub use claims::claims;
-pub use compromise::Declaration;
+pub use compromise::{Declaration, Declarations};
 pub use false_answer::FalseAnswer;
 pub use finding::{Detail, Finding, Verdict};
 pub use judge::{Comcs, Decision, Judge, Judgement, Offline, Reply};
-pub use log_check::{LogCheck, Report};
+pub use log_check::LogCheck;
+pub use pulse::Present;
+pub use report::Report;
 pub use segment::Segment;
+pub use standing::{KeyRole, Standing};
 pub use trust::{Mode, Trust, TrustError, TrustedComc};

@@ -9,6 +9,7 @@ use sealtrail_protocol::{ComcId, DeviceId, Registration};
 use serde::{Deserialize, Serialize};
 
 use crate::compromise::Declaration;
+use crate::standing::{LastCheckpoint, Standing};
 
 const VERSION: u64 = 1;
 
@@ -35,18 +36,26 @@ impl std::fmt::Display for Mode {
     }
 }
 
-/// A key that is trusted. A retired key signs nothing new, and what it signed still verifies.
+/// A listed key. `retired` is set on every key that is out of service, and the next two fields narrow what still counts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TrustedKey<K> {
     pub key: K,
     #[serde(default)]
     pub retired: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retired_after: Option<LastCheckpoint>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub revoked: bool,
 }
 
 impl<K> TrustedKey<K> {
     pub fn new(key: K) -> Self {
-        Self { key, retired: false }
+        Self { key, retired: false, retired_after: None, revoked: false }
+    }
+
+    pub fn standing(&self) -> Standing<'_> {
+        Standing::of(self.retired, self.retired_after.as_ref(), self.revoked)
     }
 }
 
@@ -80,9 +89,13 @@ pub struct TrustedComc {
     #[serde(with = "hex")]
     pub channel_key: [u8; 32],
     pub mode: Mode,
-    /// A retired ComC is asked nothing, and its stored answers still verify.
+    /// A retired ComC is asked nothing. This and the next two fields are as in [`TrustedKey`].
     #[serde(default)]
     pub retired: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retired_after: Option<LastCheckpoint>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub revoked: bool,
     /// The provisioner that it obeyed when it was added. Its quote binds this key and the next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provisioner: Option<PublicKey>,
@@ -101,10 +114,22 @@ impl TrustedComc {
             channel_key,
             mode,
             retired: false,
+            retired_after: None,
+            revoked: false,
             provisioner: None,
             custodian: None,
             attestation: None,
         }
+    }
+
+    pub fn standing(&self) -> Standing<'_> {
+        Standing::of(self.retired, self.retired_after.as_ref(), self.revoked)
+    }
+
+    fn reinstate(&mut self) {
+        self.retired = false;
+        self.retired_after = None;
+        self.revoked = false;
     }
 }
 
@@ -139,6 +164,9 @@ pub struct Trust {
     /// Names that must belong to these devices.
     #[serde(default)]
     pub pins: BTreeMap<String, DeviceId>,
+    /// The devices that bore a pinned name before, which a bundle of one of them has no other way to show.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub earlier_pins: BTreeMap<String, BTreeSet<DeviceId>>,
 }
 
 /// The trust file cannot be used, or does not fit what it is used on. Never a sign of tampering with a log.
@@ -152,11 +180,19 @@ pub enum TrustError {
     UnknownVersion(u64),
     #[error("the trust file is not sound: {0}")]
     Unsound(String),
-    #[error("wrong trust file: it does not list the provisioner {0}, who signed this device's record")]
+    #[error(
+        "wrong trust file, or one older than a change of keys: it does not list the provisioner {0}, who signed this \
+         device's record"
+    )]
     UnknownProvisioner(PublicKey),
-    #[error("wrong trust file: it lists no ComC that answers for share {0}")]
+    #[error("wrong trust file, or one older than a change of ComCs: it lists no ComC that answers for share {0}")]
     NoComc(u8),
-    #[error("the trust file pins the name {name:?} to device {pinned}, and this is device {found}")]
+    #[error("the provisioner key {key} named this device, and that key is {standing}")]
+    ProvisionerOutOfService { key: PublicKey, standing: String },
+    #[error(
+        "the trust file pins the name {name:?} to device {pinned}, and this is device {found}. If you know that one \
+         replaced the other, say so with `sealtrail trust pin NAME NEW --replaces OLD`"
+    )]
     Pinned { name: String, pinned: DeviceId, found: DeviceId },
 }
 
@@ -175,6 +211,7 @@ impl Default for Trust {
             timestamp_roots: Vec::new(),
             declarations: Vec::new(),
             pins: BTreeMap::new(),
+            earlier_pins: BTreeMap::new(),
         }
     }
 }
@@ -221,25 +258,81 @@ impl Trust {
                 ));
             }
         }
+        if self.standings().any(|(retired, standing)| !retired && standing != Standing::InService) {
+            return unsound("a key that is `revoked`, or has `retired_after`, must be `retired` too".into());
+        }
         match self.ledger_keys.iter().find(|trusted| signed_note::StandardVerifier::new(&trusted.key).is_err()) {
             Some(_) => unsound("a ledger key is not a signed-note verifier key".into()),
             None => Ok(()),
         }
     }
 
-    /// Checks that this trust file can judge this device.
-    pub fn accept(&self, registration: &Registration) -> Result<(), TrustError> {
-        if !self.provisioners.iter().any(|trusted| trusted.key == registration.provisioner()) {
-            return Err(TrustError::UnknownProvisioner(registration.provisioner()));
-        }
+    /// Of every key and ComC: its field `retired`, and its standing.
+    pub fn standings(&self) -> impl Iterator<Item = (bool, Standing<'_>)> {
+        let keys = self.provisioners.iter().chain(&self.export_keys).map(|key| (key.retired, key.standing()));
+        keys.chain(self.ledger_keys.iter().map(|key| (key.retired, key.standing())))
+            .chain(self.comcs.iter().map(|comc| (comc.retired, comc.standing())))
+    }
+
+    /// Checks that this trust file can judge this device, and gives the standing of its provisioner. If that key was
+    /// retired after a checkpoint, the caller must see the registration under it.
+    pub fn accept(&self, registration: &Registration) -> Result<Standing<'_>, TrustError> {
+        let standing = self.provisioner(registration)?;
         let (name, found) = (&registration.profile().name, registration.record().id());
-        if let Some(&pinned) = self.pins.get(name).filter(|pinned| **pinned != found) {
+        let is_earlier = self.earlier_pins.get(name).is_some_and(|earlier| earlier.contains(&found));
+        if let Some(&pinned) = self.pins.get(name).filter(|pinned| **pinned != found && !is_earlier) {
             return Err(TrustError::Pinned { name: name.clone(), pinned, found });
         }
         let mut shares = 1..=registration.record().parameters().shares;
-        shares
-            .find(|share| self.comcs.iter().all(|comc| comc.share != *share))
-            .map_or(Ok(()), |share| Err(TrustError::NoComc(share)))
+        match shares.find(|share| self.comcs.iter().all(|comc| comc.share != *share)) {
+            Some(share) => Err(TrustError::NoComc(share)),
+            None => Ok(standing),
+        }
+    }
+
+    /// The standing of the key that signed a registration, unless it counts for nothing.
+    pub fn provisioner(&self, registration: &Registration) -> Result<Standing<'_>, TrustError> {
+        let key = registration.provisioner();
+        match self.provisioners.iter().find(|trusted| trusted.key == key).map(TrustedKey::standing) {
+            None => Err(TrustError::UnknownProvisioner(key)),
+            Some(Standing::Revoked) => Err(TrustError::ProvisionerOutOfService { key, standing: "revoked".into() }),
+            Some(standing) => Ok(standing),
+        }
+    }
+
+    /// A copy in which the chosen ComCs are in service, so that their stored answers count.
+    pub fn admitting(&self, is_chosen: impl Fn(&TrustedComc) -> bool) -> Self {
+        let mut trust = self.clone();
+        trust.comcs.iter_mut().filter(|comc| is_chosen(comc)).for_each(TrustedComc::reinstate);
+        trust
+    }
+
+    /// A copy in which whatever a listed key signed counts, with no share burnt, no declaration and no pin.
+    pub fn without_doubts(&self) -> Self {
+        fn at_most_retired<K: Clone>(keys: &[TrustedKey<K>]) -> Vec<TrustedKey<K>> {
+            keys.iter().map(|trusted| TrustedKey { retired_after: None, revoked: false, ..trusted.clone() }).collect()
+        }
+        let comcs = self.comcs.iter().map(|comc| TrustedComc { retired_after: None, revoked: false, ..comc.clone() });
+        Self {
+            provisioners: at_most_retired(&self.provisioners),
+            comcs: comcs.collect(),
+            ledger_keys: at_most_retired(&self.ledger_keys),
+            export_keys: at_most_retired(&self.export_keys),
+            burnt_shares: BTreeSet::new(),
+            declarations: Vec::new(),
+            pins: BTreeMap::new(),
+            earlier_pins: BTreeMap::new(),
+            ..self.clone()
+        }
+    }
+
+    pub fn are_in_service(&self, comcs: &[ComcId]) -> bool {
+        comcs.iter().all(|identity| self.comc(*identity).is_some_and(|comc| !comc.retired))
+    }
+
+    /// Whether each of a device's shares has a ComC in service.
+    pub fn can_ask(&self, shares: u8) -> bool {
+        (1..=shares).all(|share| self.replicas(share).next().is_some())
     }
 
     pub fn comc(&self, identity: ComcId) -> Option<&TrustedComc> {

@@ -11,7 +11,7 @@ use ed25519_dalek::SigningKey;
 use sealtrail_protocol::registration::PublicKey;
 use sealtrail_verifier::ledger::Checkpoint;
 use sealtrail_verifier::segment::INDEXES;
-use sealtrail_verifier::{Report, Trust};
+use sealtrail_verifier::{Report, Standing, Trust};
 use serde::Serialize;
 
 use self::select::Selection;
@@ -25,13 +25,19 @@ use crate::report::html;
 use crate::report::tables::CSV_HEADER;
 use crate::request::Bounds;
 use crate::statement::{Basis, Proofs, Statement, to_json};
-use crate::{IndexRange, Request, Source};
+use crate::{IndexRange, Mismatch, Request, Source};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The caller's fault. The text says what to change.
     #[error("{0}")]
     BadRequest(String),
+    #[error(
+        "the ledger has lost or changed entries that may be this device's, so a bundle could pass for whole when it \
+         is not. See the open `ledger_mismatch`. To export what is left, with that finding in the bundle, pass \
+         --despite-mismatch, or `despite_mismatch` over the API"
+    )]
+    LedgerMismatch,
     #[error("{0:#}")]
     Failed(#[from] anyhow::Error),
 }
@@ -74,13 +80,17 @@ pub fn export(
     if !trust.export_keys.iter().any(|trusted| trusted.key == PublicKey::of(key) && !trusted.retired) {
         return Err(anyhow!("the trust file does not list the export key {} as current", PublicKey::of(key)).into());
     }
+    let mismatch = source.ledger_mismatch()?;
+    if mismatch.is_some() && !request.despite_mismatch {
+        return Err(Error::LedgerMismatch);
+    }
     let (mut head, proofs) = head(source, request, trust, exporter, now)?;
     let mut files = Files::new(now)?;
-    let mut examined = files.fill(source, request, trust, &head, &mut progress)?;
+    let mut examined = files.fill(source, request, trust, &head, mismatch, &mut progress)?;
     if examined.stated.is_forked() {
         // A fork changes the verdicts before it too, so the tables are written again.
         (head.statement.forked, files) = (true, Files::new(now)?);
-        examined = files.fill(source, request, trust, &head, progress)?;
+        examined = files.fill(source, request, trust, &head, mismatch, progress)?;
         if !examined.stated.is_forked() {
             return Err(anyhow!("the evidence of the device's fork went away during the export; try again").into());
         }
@@ -121,6 +131,9 @@ fn head(
     let mut proofs = prove::device(source, &checkpoint, &registration, leaves)?;
     if let Some(note) = &request.checkpoint {
         proofs.other_party = Some(prove::other_party(source, &checkpoint, note, trust)?);
+    } else if let Ok(Standing::RetiredAfter(last)) = trust.provisioner(&registration.0) {
+        // This shows a checker that the registration is older than its key's retirement.
+        proofs.other_party = prove::link(source, last, &checkpoint)?;
     }
     if let Some(stamped) = stamped {
         proofs.stamped = prove::stamped(source, &checkpoint, stamped, trust)?;
@@ -184,12 +197,17 @@ impl Files {
         request: &Request,
         trust: &Trust,
         head: &Head,
+        mismatch: Option<Mismatch>,
         mut progress: impl FnMut(u64),
     ) -> Result<Examined, Error> {
         let stated = as_stated(trust, head);
         let mut examiner = Examiner::new(head, &stated)?;
         let mut selection = Selection::new(source, trust, head, &request.withhold)?;
         self.add(&mut examiner, &selection.false_commitments(source)?)?;
+        self.add(
+            &mut examiner,
+            mismatch.map(|Mismatch { index, leaf }| Record::ChangedLeaf { index, leaf }).as_slice(),
+        )?;
         let mut next = selection.first_wanted(0);
         while let Some(index) = next {
             let Some(segment) = source.segment(index)? else { break };
@@ -198,6 +216,12 @@ impl Files {
             next = onwards.and_then(|index| selection.first_wanted(index));
             self.add(&mut examiner, &selection.records(source, segment)?)?;
             progress(examiner.entries());
+        }
+        if let Some(range) = selection.unmatched_withholding() {
+            let exported = head.statement.indexes;
+            return Err(Error::BadRequest(format!(
+                "nothing can be withheld at {range}: {exported} has no entry there"
+            )));
         }
         Ok(examiner.finish())
     }

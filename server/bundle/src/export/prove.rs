@@ -57,7 +57,7 @@ pub fn rows(source: &mut dyn Source, checkpoint: &Checkpoint, items: &mut [Item]
 pub type Changed = Vec<(usize, u64)>;
 
 pub fn other_party(source: &mut dyn Source, latest: &Checkpoint, note: &str, trust: &Trust) -> Result<Link, Error> {
-    let theirs = Checkpoint::verify(note.as_bytes(), trust)
+    let theirs = Checkpoint::kept(note.as_bytes(), trust)
         .map_err(|error| Error::BadRequest(format!("the other party's checkpoint cannot be used: {error}")))?;
     link(source, &theirs, latest)?.ok_or_else(|| {
         Error::BadRequest(format!(
@@ -77,7 +77,7 @@ pub fn stamped(
     trust: &Trust,
 ) -> Result<Option<StampedLink>> {
     let holds = timestamp::verify(&token, &sha256(note.as_bytes()), &[]).is_ok();
-    let Some(earlier) = Checkpoint::verify(note.as_bytes(), trust).ok().filter(|_| holds) else { return Ok(None) };
+    let Some(earlier) = Checkpoint::kept(note.as_bytes(), trust).ok().filter(|_| holds) else { return Ok(None) };
     let link = link(source, &earlier, latest)?.ok_or(anyhow!("the ledger does not extend its stamped checkpoint"))?;
     Ok(Some(StampedLink { link: Link { checkpoint: note, ..link }, token: Base64(token) }))
 }
@@ -87,7 +87,8 @@ fn inclusion(source: &mut dyn Source, checkpoint: &Checkpoint, leaves: &Leaves) 
     Ok(leaves.are_in(checkpoint, &proof).then_some(proof))
 }
 
-fn link(source: &mut dyn Source, earlier: &Checkpoint, latest: &Checkpoint) -> Result<Option<Link>> {
+/// `None` if `latest` does not extend `earlier`.
+pub fn link(source: &mut dyn Source, earlier: &Checkpoint, latest: &Checkpoint) -> Result<Option<Link>> {
     let mut proof = Vec::new();
     if (1..latest.size()).contains(&earlier.size()) {
         proof = tlog_tiles::prove_tree(latest.size(), earlier.size(), &Tree(RefCell::new(source)))?;

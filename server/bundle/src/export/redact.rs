@@ -11,13 +11,18 @@ use super::select::Item;
 use crate::IndexRange;
 use crate::head::Head;
 
-/// The rows, with every entry outside the range or at a withheld index cut down to its claim.
+/// The rows, with every entry outside the range or the window of time, or at a withheld index, cut down to its claim.
 pub fn rows(items: Vec<Item>, head: &Head, withhold: &[IndexRange]) -> Vec<Row> {
-    let (range, epoch_length) = (head.statement.indexes, head.registration.record().parameters().epoch_length);
+    let statement = &head.statement;
+    let epoch_length = head.registration.record().parameters().epoch_length;
     let is_chosen = |item: &Item| {
         let index = item.claim.index;
-        let is_closed = !range.contains(index) || withhold.iter().any(|range| range.contains(index));
-        is_closed && !(item.is_wanted && explains_gaps(item, epoch_length))
+        let is_in_range = statement.indexes.contains(index);
+        let is_asked_for = is_in_range
+            && statement.window_holds(item.row.received)
+            && !withhold.iter().any(|range| range.contains(index));
+        let must_show = item.is_wanted && explains_gaps(item, epoch_length) || is_in_range && counts_a_loss(item);
+        !is_asked_for && !must_show
     };
     let secrets: HashSet<_> =
         items.iter().filter(|item| is_chosen(item)).filter_map(|item| Some(entry(item)?.x)).collect();
@@ -51,4 +56,10 @@ fn explains_gaps(item: &Item, epoch_length: u32) -> bool {
         true => is_genuine || entry.epoch_record().is_some(),
         false => is_genuine && entry.header.kind() == Kind::Close && entry.payload.is_empty(),
     })
+}
+
+/// A record of dropped entries. It holds a count and nothing else.
+fn counts_a_loss(item: &Item) -> bool {
+    let is_record = |entry: Entry| entry.header.kind() == Kind::Dropped && entry.payload.len() == size_of::<u32>();
+    item.decision == Decision::Verified && entry(item).is_some_and(is_record)
 }

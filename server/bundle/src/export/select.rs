@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use sealtrail_protocol::{Answer, Claim, Selector, Subject};
-use sealtrail_verifier::judge::{Evidence, Policy, stored_receipt_holds};
+use sealtrail_verifier::judge::{Evidence, Policy, stored_receipt_signers};
 use sealtrail_verifier::segment::{Content, Row};
-use sealtrail_verifier::{Comcs, Decision, FalseAnswer, Judge, Judgement, Segment, Trust};
+use sealtrail_verifier::{Comcs, Decision, FalseAnswer, Judge, Judgement, Segment, Standing, Trust};
 
 use super::{prove, redact};
 use crate::evidence::Record;
@@ -33,6 +33,8 @@ pub struct Selection<'a> {
     trust: &'a Trust,
     head: &'a Head,
     withhold: &'a [IndexRange],
+    /// Those of them in which no entry of the range has been met yet.
+    unmatched: Vec<IndexRange>,
     /// The range out to its verified neighbours, and the single indexes beyond that bear on its findings.
     spans: Vec<IndexRange>,
     policy: Policy,
@@ -48,7 +50,13 @@ impl<'a> Selection<'a> {
         if !parameters.scheme.is_forward_secure() {
             spans.extend(source.first_fork()?.map(IndexRange::at));
         }
-        Ok(Self { trust, head, withhold, spans, policy: Policy::default() })
+        let policy = Policy { believe_retired: true, ..Policy::default() };
+        Ok(Self { trust, head, withhold, unmatched: withhold.to_vec(), spans, policy })
+    }
+
+    /// A range to withhold that has met no entry. A slip of the finger there would disclose what was to be kept back.
+    pub fn unmatched_withholding(&self) -> Option<IndexRange> {
+        self.unmatched.first().copied()
     }
 
     /// The lowest index from `index` on that the bundle may need.
@@ -67,6 +75,10 @@ impl<'a> Selection<'a> {
         if !items.iter().any(|item| item.is_wanted) {
             return Ok(Vec::new());
         }
+        let exported = items.iter().filter(|item| self.is_in_range(item));
+        let exported: Vec<_> = exported.map(|item| item.claim.index).collect();
+        self.unmatched.retain(|range| !exported.iter().any(|index| range.contains(*index)));
+
         let mut records = Vec::new();
         let (receipt, commitments) = self.decide(source.comcs(), &mut items, segment.answers, &mut records);
         let mut items = arrange(items, &receipt.claims, self.head.checkpoint.size());
@@ -105,7 +117,13 @@ impl<'a> Selection<'a> {
         records: &mut Vec<Record>,
     ) -> (Evidence, Vec<Vec<u8>>) {
         let (stored_receipt, mut commitments) = self.sort_answers(stored, items);
-        let mut receipts = Vec::from_iter(self.apply_receipt(items, stored_receipt));
+        let (current, retired) = match self.stored_receipt(items, stored_receipt) {
+            Some((receipt, true)) => (Some(receipt), None),
+            Some((receipt, false)) => (None, Some(receipt)),
+            None => (None, None),
+        };
+        current.iter().for_each(|receipt| apply(receipt, items));
+        let mut receipts = Vec::from_iter(current);
 
         let undecided = positions(items, |item| item.decision == Decision::Pending && item.can_be_asked_about());
         let judgement = self.ask(comcs, items, &undecided, &commitments, records);
@@ -118,18 +136,27 @@ impl<'a> Selection<'a> {
             let verified = positions(items, |item| item.decision == Decision::Verified && item.can_be_asked_about());
             receipts.extend(self.ask(comcs, items, &verified, &[], records).receipts);
         }
-        // The last of equals wins, so a new receipt displaces one that needs rows from outside the range.
-        let best = receipts.into_iter().max_by_key(wanted_in);
-        (best.unwrap_or(Evidence { claims: Vec::new(), answers: Vec::new() }), commitments)
+        let is_disproved = |at: &usize| matches!(items[*at].decision, Decision::Tampered { .. });
+        let retired = retired.filter(|receipt| !receipt.claims.iter().any(is_disproved));
+        // The last of equals wins, so a new receipt displaces one by retired ComCs, or one that needs rows from outside
+        // the range.
+        let best = retired.into_iter().chain(receipts).max_by_key(wanted_in);
+        let best = best.unwrap_or(Evidence { claims: Vec::new(), answers: Vec::new() });
+        apply(&best, items);
+        (best, commitments)
     }
 
     /// Parts receipts from the commitments for wanted rows, and drops everything else.
     fn sort_answers(&self, stored: Vec<Vec<u8>>, items: &[Item]) -> (Vec<Vec<u8>>, Vec<Vec<u8>>) {
         let (mut receipts, mut commitments) = (Vec::new(), Vec::new());
         for bytes in stored {
-            match Answer::decode(&bytes).map(|answer| answer.statement.subject) {
-                Ok(Subject::Receipt { .. }) => receipts.push(bytes),
-                Ok(Subject::Commitments { device, first, count, .. }) if device == self.head.statement.device => {
+            let Ok(Answer { statement, .. }) = Answer::decode(&bytes) else { continue };
+            if self.trust.comc(statement.comc).is_some_and(|comc| comc.standing() == Standing::Revoked) {
+                continue;
+            }
+            match statement.subject {
+                Subject::Receipt { .. } => receipts.push(bytes),
+                Subject::Commitments { device, first, count, .. } if device == self.head.statement.device => {
                     let covers = |item: &Item| item.is_wanted && (first..first + count).contains(&item.claim.index);
                     commitments.extend(items.iter().any(covers).then_some(bytes));
                 }
@@ -139,12 +166,13 @@ impl<'a> Selection<'a> {
         (receipts, commitments)
     }
 
-    fn apply_receipt(&self, items: &mut [Item], answers: Vec<Vec<u8>>) -> Option<Evidence> {
+    /// The stored receipt, if it holds and covers a wanted row, and whether its ComCs are in service.
+    fn stored_receipt(&self, items: &[Item], answers: Vec<Vec<u8>>) -> Option<(Evidence, bool)> {
         let covered = positions(items, |item| item.row.in_receipt);
         let claims: Vec<_> = covered.iter().map(|at| items[*at].claim).collect();
-        stored_receipt_holds(self.trust, self.head.registration.record(), &claims, &answers).then_some(())?;
-        covered.iter().for_each(|at| items[*at].decision = Decision::Verified);
-        covered.iter().any(|at| items[*at].is_wanted).then_some(Evidence { claims: covered, answers })
+        let signers = stored_receipt_signers(self.trust, self.head.registration.record(), &claims, &answers)?;
+        let is_of_use = covered.iter().any(|at| items[*at].is_wanted);
+        is_of_use.then(|| (Evidence { claims: covered, answers }, self.trust.are_in_service(&signers)))
     }
 
     /// Judges the rows at `chosen`. The receipts come back with positions among `items`.
@@ -181,6 +209,10 @@ impl<'a> Selection<'a> {
         });
         Some(Record::FalseCommitment(found))
     }
+}
+
+fn apply(receipt: &Evidence, items: &mut [Item]) {
+    receipt.claims.iter().for_each(|at| items[*at].decision = Decision::Verified);
 }
 
 fn positions(items: &[Item], is_chosen: impl Fn(&Item) -> bool) -> Vec<usize> {

@@ -1,12 +1,14 @@
 //! Checking a bundle with nothing but a trust file.
 
+mod keys;
 mod seal;
 mod stream;
 
 use std::path::Path;
 use std::thread;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
+use sealtrail_protocol::DeviceId;
 use sealtrail_verifier::ledger::Checkpoint;
 use sealtrail_verifier::{Detail, Finding, Report, Trust};
 use serde::Serialize;
@@ -15,7 +17,7 @@ use self::seal::Sealed;
 use self::stream::{Stream, Table};
 use crate::IndexRange;
 use crate::bag::read::Bag;
-use crate::bag::{CHECKPOINT, CSV, EVIDENCE, INFO, NDJSON, PROOFS, REPORT, STATEMENT, TOKEN, info};
+use crate::bag::{CHECKPOINT, CSV, EVIDENCE, INFO, NDJSON, PROOFS, REPORT, SIGNATURE, STATEMENT, TOKEN, info};
 use crate::evidence::{self, Record};
 use crate::examine::{Examined, Examiner, as_stated};
 use crate::fault::{Fault, Stop};
@@ -47,6 +49,11 @@ pub struct Contents {
     pub exporter: String,
     pub exported_at: u64,
     pub indexes: IndexRange,
+    /// The window of arrival times that was asked for.
+    pub since: Option<u64>,
+    pub until: Option<u64>,
+    /// The device whose history this one continues. The bundle holds none of that.
+    pub replaces: Option<DeviceId>,
     pub entries: u64,
     pub withheld: u64,
     pub entries_in_ledger: u64,
@@ -68,6 +75,13 @@ pub struct Contents {
     pub differs_from_report: bool,
 }
 
+impl Contents {
+    /// Whether it was asked for less than the whole of its device's log.
+    pub fn is_partial(&self) -> bool {
+        self.indexes != IndexRange::ALL || self.since.or(self.until).is_some()
+    }
+}
+
 impl Outcome {
     /// 0 clean, 1 findings or faults, 3 still pending. A notice counts as a finding only when `strict`.
     pub fn exit_status(&self, strict: bool) -> u8 {
@@ -82,10 +96,22 @@ impl Outcome {
 pub fn verify(path: &Path, trust: &Trust, held: Option<&Checkpoint>) -> Result<Outcome> {
     let bag = Bag::open(path)?;
     let mut faults = Vec::new();
-    let checked = match Sealed::open(&bag, trust, &mut faults)? {
-        Some(sealed) => Checker { bag: &bag, sealed, trust, held, damaged: &mut faults, untrue: Vec::new() }.run()?,
-        None => None,
+    let Some(sealed) = Sealed::open(&bag, &mut faults)? else {
+        return Ok(Outcome { faults, report: None, contents: None });
     };
+    let key = sealed.key;
+    let checked = Checker { bag: &bag, sealed, trust, held, damaged: &mut faults, untrue: Vec::new() }.run()?;
+    if trust.export_keys.iter().all(|trusted| trusted.key != key) {
+        // A bundle that is sound in all else cannot be told from one that was made after a change of keys.
+        ensure!(
+            !faults.is_empty(),
+            "wrong trust file, or one older than a change of keys: it does not list the export key {key}. If the \
+             current trust file does not list it either, somebody else signed this bundle"
+        );
+        let problem = format_args!("the key {key} signed it, and the trust file lists no such export key");
+        faults.insert(0, Fault::new(SIGNATURE, problem));
+        return Ok(Outcome { faults, report: None, contents: None });
+    }
     let (report, contents) = checked.unzip();
     Ok(Outcome { faults, report, contents })
 }
@@ -126,17 +152,22 @@ impl Checker<'_> {
         };
         let head = Head::check(from_json(STATEMENT, &statement)?, &from_json(PROOFS, &proofs)?, &note, self.trust)?;
         let is_forked = self.held.map(|held| link(held, &head)).transpose()? == Some(Link::Forked);
-        let linked_size = self.held.filter(|_| !is_forked).map(Checkpoint::size);
+        let held = self.held.filter(|_| !is_forked);
+        let about_keys = keys::check(self.trust, &head, self.sealed.key, held)?;
 
-        let (trust, stated) = (self.trust, as_stated(self.trust, &head));
+        let stated = as_stated(self.trust, &head);
+        // That a share is burnt can only weaken a verdict, so the exporter's word for it is enough.
+        let mut own = self.trust.clone();
+        own.burnt_shares.extend(&stated.burnt_shares);
         let mut examiner = Examiner::new(&head, &stated)?;
-        examiner.also_under(trust, linked_size.unwrap_or(0))?;
+        examiner.also_under(&own, held)?;
         self.untrue = self.stream(|streams| examine(&head, &mut examiner, streams))?;
         let examined = examiner.finish();
         self.compare(&head, &examined, &page)?;
 
-        let contents = self.contents(&head, &examined, linked_size);
+        let contents = self.contents(&head, &examined, held.map(Checkpoint::size));
         let mut report = examined.own.unwrap_or(examined.stated);
+        report.caveats.extend(examined.caveats.into_iter().chain(about_keys));
         report.findings.extend(is_forked.then(|| Finding::new(Detail::LedgerMismatch { leaf: None }, 0, 0)));
         Ok(Some((report, contents)))
     }
@@ -159,7 +190,10 @@ impl Checker<'_> {
         self.untrue.extend(report.finish());
         let unknown = head.statement.basis.comcs.iter().find(|comc| self.trust.comc(**comc).is_none());
         if let Some(comc) = unknown.filter(|_| !self.untrue.is_empty() && examined.stated.verdicts.pending > 0) {
-            let error = anyhow!("wrong trust file: it does not list the ComC {comc}, on which the exporter relied");
+            let error = anyhow!(
+                "wrong trust file, or one older than a change of ComCs: it does not list the ComC {comc}, on which the \
+                 exporter relied"
+            );
             return Err(Stop::Unusable(error));
         }
 
@@ -197,6 +231,9 @@ impl Checker<'_> {
             exporter: statement.exporter.clone(),
             exported_at: statement.exported_at,
             indexes: statement.indexes,
+            since: statement.since,
+            until: statement.until,
+            replaces: head.registration.profile().replaces,
             entries: tally.entries,
             withheld: tally.withheld,
             entries_in_ledger: tally.in_ledger,

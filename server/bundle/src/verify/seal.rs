@@ -1,19 +1,19 @@
-//! The chain from the trust file's export key, through the two manifests, to each file's digest.
+//! The chain from the export key, through the two manifests, to each file's digest.
 
 use std::collections::HashMap;
 use std::io;
 
 use anyhow::{Result, bail, ensure};
 use sealtrail_client::text::printable;
-use sealtrail_verifier::Trust;
+use sealtrail_protocol::registration::PublicKey;
 
 use crate::bag::read::{Bag, SMALL_BYTES};
 use crate::bag::*;
-use crate::fault::{Fault, Stop};
-use crate::{head, statement};
+use crate::fault::Fault;
 
-/// A bag whose manifests a trusted export key signed.
+/// A bag whose manifests are signed by the key that it names.
 pub struct Sealed {
+    pub key: PublicKey,
     digests: HashMap<&'static str, Digest>,
     /// Of the tag manifest.
     pub digest: Digest,
@@ -24,7 +24,7 @@ pub struct Sealed {
 
 impl Sealed {
     /// `None`, with the reason among `faults`, when no digest of the payload can be believed.
-    pub fn open(bag: &Bag, trust: &Trust, faults: &mut Vec<Fault>) -> Result<Option<Self>> {
+    pub fn open(bag: &Bag, faults: &mut Vec<Fault>) -> Result<Option<Self>> {
         let info = bag.read_small(INFO).unwrap_or_default();
         let version = field(&info, VERSION_LABEL);
         let unknown = version.filter(|version| *version != VERSION.to_string()).map(|version| {
@@ -45,12 +45,10 @@ impl Sealed {
             Ok(signed) => signed,
             Err(found) => return Ok(refuse(faults, found)),
         };
-        if trust.export_keys.iter().all(|trusted| trusted.key != seal.key) {
-            return Ok(refuse(faults, [untrusted(bag, trust, &seal)?]));
-        }
 
         let payload_bytes = PAYLOAD.iter().filter_map(|name| bag.size(name)).fold(0, u64::saturating_add);
-        let mut sealed = Self { digests: tags.into_iter().collect(), digest, info, payload_bytes, token: None };
+        let mut sealed =
+            Self { key: seal.key, digests: tags.into_iter().collect(), digest, info, payload_bytes, token: None };
         match (sealed.read(bag, INFO, faults), unknown) {
             (Some(info), _) => check_size(bag, &info, payload_bytes)?,
             (None, Some(unknown)) => faults.push(Fault::new(INFO, format_args!("as changed, it says that {unknown}"))),
@@ -126,17 +124,6 @@ fn signed_tags(bag: &Bag) -> Result<Signed, Vec<Fault>> {
             format_args!("it does not hold for {TAG_MANIFEST}: it was changed, or a file and the manifests were"),
         ),
     }])
-}
-
-/// A trust file that does not even know the device is the wrong one. Otherwise somebody else signed this bundle.
-fn untrusted(bag: &Bag, trust: &Trust, seal: &Seal) -> Result<Fault> {
-    ensure!(!trust.export_keys.is_empty(), "wrong trust file: it lists no export key");
-    let proofs = statement::from_json(PROOFS, &bag.read_small(PROOFS).unwrap_or_default());
-    if let Ok::<_, Stop>(registration) = proofs.and_then(|proofs| head::registration(&proofs)) {
-        trust.accept(&registration)?;
-    }
-    let key = seal.key;
-    Ok(Fault::new(SIGNATURE, format_args!("the key {key} signed it, and the trust file lists no such export key")))
 }
 
 /// Refuses to unpack far more than the exporter signed.

@@ -37,7 +37,7 @@ fn every_scheme_exports_a_range_with_withheld_entries_after_every_comc_is_gone()
         let files = store.files(&Request { first_index: Some(10), last_index: Some(19), ..withholding(12, 13) });
         store.world.trust.comcs.iter_mut().for_each(|comc| comc.retired = true);
         let outcome = files.verify(&store.world.trust).unwrap();
-        assert_eq!((outcome.exit_status(true), verified(&outcome)), (0, 10), "{scheme}");
+        assert_eq!((outcome.exit_status(false), verified(&outcome)), (0, 10), "{scheme}");
         let contents = outcome.contents.unwrap();
         assert_eq!((contents.entries_before, contents.entries_after, contents.withheld), (10, 10, 2));
     }
@@ -156,7 +156,7 @@ fn entries_that_arrive_during_the_export_verify_without_a_leaf_and_open_no_gap()
     [4..6, 9..12].into_iter().for_each(|indexes| store.grow(indexes));
     store.archive();
     let outcome = store.outcome(&Request::default());
-    assert_eq!((outcome.exit_status(true), verified(&outcome)), (0, 12));
+    assert_eq!((findings(&outcome), verified(&outcome)), (vec![], 12));
     let contents = outcome.contents.unwrap();
     assert_eq!((contents.entries_in_ledger, contents.genuine_outside_ledger), (7, 5));
 }

@@ -6,7 +6,7 @@ use ed25519_dalek::SigningKey;
 use sealtrail_bundle::{Error, Request, verify};
 use sealtrail_protocol::{Parameters, Scheme};
 use sealtrail_testkit::World;
-use sealtrail_verifier::ledger::{Checkpoint, Hash};
+use sealtrail_verifier::ledger::Hash;
 use sealtrail_verifier::segment::{Content, Row};
 use sealtrail_verifier::{Segment, Trust};
 
@@ -53,10 +53,10 @@ fn a_statement_that_denies_a_fork_or_makes_one_up_is_named() {
     }
 }
 
-type Change<'a> = &'a dyn Fn(&mut Vec<Row>);
+pub type Change<'a> = &'a dyn Fn(&mut Vec<Row>);
 
 /// Changes the rows of a bundle's only record, and signs it again.
-fn with_rows(store: &Store, files: &Files, change: Change) -> Files {
+pub fn with_rows(store: &Store, files: &Files, change: Change) -> Files {
     let bytes = &files.0[EVIDENCE];
     let end = 10 + u32::from_le_bytes(bytes[6..10].try_into().unwrap()) as usize;
     let mut segment = Segment::decode(store.device.id(), &bytes[10..end]).unwrap();
@@ -149,11 +149,7 @@ fn the_other_partys_checkpoint_is_linked_or_the_check_stops() {
     forked.grow(15..20);
     let request = |note: &str| Request { checkpoint: Some(note.replace('\n', "\r\n")), ..Request::default() };
     let (linked, unlinked) = (store.files(&request(&early)), store.files(&Request::default()));
-    let check = |files: &Files, note: &str, trust: &Trust| {
-        let folder = tempfile::tempdir().unwrap();
-        files.write(folder.path());
-        verify(folder.path(), trust, Some(&Checkpoint::verify(note.as_bytes(), trust).unwrap()))
-    };
+    let check = |files: &Files, note: &str, trust: &Trust| files.verify_against(trust, note);
     let mut trust = store.world.trust.clone();
     assert_eq!(check(&linked, &early, &trust).unwrap().contents.unwrap().linked_size, Some(8));
     assert_eq!(check(&unlinked, &store.ledger.note(), &trust).unwrap().exit_status(true), 0);
@@ -178,7 +174,9 @@ fn a_bundle_signed_again_with_another_key_fails_and_a_wrong_trust_file_gets_one_
     let mut store = Store::with_log(5);
     let (files, ours) = (store.files(&Request::default()), &store.world.trust);
     let forged = files.clone().signed_by(&SigningKey::from_bytes(&[8; 32]));
-    assert_eq!(faulty_files(&forged.verify(ours).unwrap()), ["signature.txt"]);
+    assert!(forged.verify(ours).unwrap_err().to_string().contains("older than a change of keys"));
+    let edited = files.replace("data/entries.csv", "line 3", "line 8").signed_by(&SigningKey::from_bytes(&[8; 32]));
+    assert_eq!(faulty_files(&edited.verify(ours).unwrap()), ["signature.txt", "data/entries.csv"]);
 
     let mut wrong = [ours.clone(), ours.clone(), ours.clone(), World::new(2).trust, World::new(2).trust];
     wrong[0].ledger_keys.clear();

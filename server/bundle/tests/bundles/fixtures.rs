@@ -8,7 +8,7 @@ use sealtrail_protocol::entry::Header;
 use sealtrail_protocol::{Parameters, Scheme};
 use sealtrail_testkit::Behaviour;
 use sealtrail_verifier::ledger::{Checkpoint, Leaf};
-use sealtrail_verifier::{Declaration, Trust};
+use sealtrail_verifier::{Caveat, Declaration, Trust};
 use sha2::{Digest, Sha256};
 
 use crate::contents::meet_false_answer;
@@ -32,7 +32,8 @@ pub fn clean() -> Files {
 #[test]
 fn the_clean_bundle_of_version_1_verifies() {
     let held = Checkpoint::verify(&fs::read(path("checkpoint.txt")).unwrap(), &trust()).unwrap();
-    assert_eq!(verify(&path("clean.zip"), &trust(), Some(&held)).unwrap().exit_status(true), 0);
+    let outcome = verify(&path("clean.zip"), &trust(), Some(&held)).unwrap();
+    assert_eq!((outcome.exit_status(false), caveats(&outcome)), (0, vec![Caveat::Withheld { entries: 1 }]));
     let json = serde_json::to_value(verify(&path("clean.zip"), &trust(), None).unwrap()).unwrap();
     assert_eq!((&json["verdicts"]["verified"], &json["bundle"]["withheld"]), (&16.into(), &1.into()));
     assert!(
@@ -87,7 +88,7 @@ fn write_fixtures() {
         ("trust.json", store.world.trust.to_json().into()),
     ];
     Files(written.map(|(name, bytes)| (name.into(), bytes)).into()).write(&folder);
-    assert_eq!(verify(&folder.join("clean.zip"), &store.world.trust, None).unwrap().exit_status(true), 0);
+    assert_eq!(verify(&folder.join("clean.zip"), &store.world.trust, None).unwrap().exit_status(false), 0);
 }
 
 fn eventful(scheme: Scheme) -> Store {

@@ -5,6 +5,8 @@ mod contents;
 mod disclosure;
 mod dishonesty;
 mod fixtures;
+mod keys;
+mod omissions;
 mod support;
 mod timestamps;
 mod tokens;

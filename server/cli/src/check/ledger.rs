@@ -2,14 +2,14 @@
 //!
 //! A proof shows that a leaf is there, and never that none was left out. So every leaf is read and hashed again.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sealtrail_client::Client;
-use sealtrail_protocol::DeviceId;
+use sealtrail_protocol::{DeviceId, Registration};
 use sealtrail_verifier::ledger::{Checkpoint, EntryLeaf, Frontier, Leaf, leaf_hash};
-use sealtrail_verifier::{Declaration, Detail};
+use sealtrail_verifier::{Declarations, Detail};
 use serde::Deserialize;
 
 use crate::devices::Listed;
@@ -20,10 +20,14 @@ const PAGE: u64 = 10_000;
 /// What the checkpoint covers of some devices.
 #[derive(Default)]
 pub struct HeldLedger {
+    pub size: u64,
     /// Set if the backend's ledger is not the one under the checkpoint. Nothing else is known then.
     pub mismatch: Option<Detail>,
+    /// As they stood at the checkpoint, whatever the database says now.
+    pub declarations: Declarations,
+    /// Those of all devices, in the ledger's order.
+    pub registrations: Vec<Registration>,
     leaves: HashMap<DeviceId, Vec<(u64, EntryLeaf)>>,
-    declarations: BTreeMap<u64, Declaration>,
 }
 
 impl HeldLedger {
@@ -31,19 +35,20 @@ impl HeldLedger {
         self.leaves.get(&device).cloned()
     }
 
-    /// Those in force at the checkpoint, whatever the database says now.
-    pub fn declarations(&self) -> impl Iterator<Item = &Declaration> {
-        self.declarations.values()
+    fn differing_at(leaf: Option<u64>) -> Self {
+        Self { mismatch: Some(Detail::LedgerMismatch { leaf }), ..Self::default() }
     }
 
     fn keep(&mut self, number: u64, leaf: Leaf) {
         match leaf {
-            Leaf::Entry(leaf) => {
-                self.leaves.get_mut(&leaf.device).into_iter().for_each(|leaves| leaves.push((number, leaf)))
+            Leaf::Entry(entry) => {
+                if let Some(leaves) = self.leaves.get_mut(&entry.device) {
+                    leaves.push((number, entry));
+                }
             }
-            Leaf::Declaration { declaration, .. } => _ = self.declarations.insert(number, declaration),
-            Leaf::Withdrawal { declaration, .. } => _ = self.declarations.remove(&declaration),
-            Leaf::Registration(_) | Leaf::Retirement { .. } => {}
+            // One that nobody signed names no device.
+            Leaf::Registration(bytes) => self.registrations.extend(Registration::decode(&bytes)),
+            _ => self.declarations.read(number, &leaf),
         }
     }
 }
@@ -53,19 +58,20 @@ pub fn read(client: &Client, checkpoint: &Checkpoint, devices: &[Listed]) -> Res
     struct Page {
         leaves: Vec<Option<String>>,
     }
-    let mismatch = |leaf| Ok(HeldLedger { mismatch: Some(Detail::LedgerMismatch { leaf }), ..HeldLedger::default() });
     let mut held = HeldLedger {
+        size: checkpoint.size(),
         leaves: devices.iter().map(|device| (device.id(), Vec::new())).collect(),
         ..HeldLedger::default()
     };
-    let (mut frontier, mut unreadable, bar) =
-        (Frontier::default(), None, terminal::progress("Reading the ledger", checkpoint.size()));
+    let mut frontier = Frontier::default();
+    let mut unreadable = None;
+    let bar = terminal::progress("Reading the ledger", checkpoint.size());
     while frontier.size() < checkpoint.size() {
         let count = PAGE.min(checkpoint.size() - frontier.size());
         let page: Page =
             client.get("/ledger/leaves", &[("from", &frontier.size().to_string()), ("limit", &count.to_string())])?;
         for content in page.leaves.into_iter().chain(std::iter::repeat(None)).take(count as usize) {
-            let Some(content) = content else { return mismatch(Some(frontier.size())) };
+            let Some(content) = content else { return Ok(HeldLedger::differing_at(Some(frontier.size()))) };
             let content = BASE64_STANDARD.decode(content)?;
             match Leaf::decode(&content) {
                 Ok(leaf) => held.keep(frontier.size(), leaf),
@@ -76,7 +82,7 @@ pub fn read(client: &Client, checkpoint: &Checkpoint, devices: &[Listed]) -> Res
         bar.inc(count);
     }
     match unreadable {
-        _ if frontier.root() != checkpoint.root() => mismatch(None),
+        _ if frontier.root() != checkpoint.root() => Ok(HeldLedger::differing_at(None)),
         // It is the right leaf, so it comes from a later release.
         Some(error) => Err(error.into()),
         None => Ok(held),

@@ -1,60 +1,123 @@
-//! Checking one device's log as the backend serves it.
+//! Checking a device's log, and those of its predecessors, as the backend serves them.
 
+use std::borrow::Cow;
 use std::sync::mpsc::sync_channel;
+use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use sealtrail_client::Client;
-use sealtrail_verifier::finding::Accusation;
+use sealtrail_protocol::DeviceId;
+use sealtrail_verifier::ledger::Checkpoint;
 use sealtrail_verifier::log_check::Checked;
 use sealtrail_verifier::segment::Content;
-use sealtrail_verifier::{Detail, FalseAnswer, Finding, LogCheck, Report, Segment, Trust};
-use serde::Deserialize;
+use sealtrail_verifier::{Caveat, Detail, LogCheck, Present, Report, Segment, Trust};
 
-use super::ledger::HeldLedger;
+use super::ledger::{self, HeldLedger};
 use super::relay::Relay;
-use crate::devices::{self, Listed};
+use super::{names, word};
+use crate::devices::Listed;
 use crate::terminal;
 
 pub struct Checker<'a> {
-    pub client: &'a Client,
-    pub trust: &'a Trust,
-    pub ledger: Option<&'a HeldLedger>,
+    client: &'a Client,
+    /// It has no pins: they were applied when the name was resolved.
+    trust: Trust,
+    history: &'a [Listed],
+    ledger: Option<HeldLedger>,
+    /// The device that the kept checkpoint shows for the name, if the backend showed another.
+    displaced: Option<DeviceId>,
     pub shows_progress: bool,
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
+    /// `history` is what `typed` resolved to. With a `kept` checkpoint, this reads the whole ledger under it.
+    pub fn new(
+        client: &'a Client,
+        trust: &Trust,
+        typed: &str,
+        history: &'a [Listed],
+        kept: Option<&Checkpoint>,
+    ) -> Result<Self> {
+        let mut ledger = kept.map(|kept| ledger::read(client, kept, history)).transpose()?;
+        let mut displaced = None;
+        if let Some(ledger) = &mut ledger {
+            ledger.registrations.retain(|registration| trust.provisioner(registration).is_ok());
+            displaced = names::displaced(client, &ledger.registrations, typed, history)?;
+        }
+        let mut trust = trust.clone();
+        trust.pins.clear();
+        Ok(Self { client, trust, history, ledger, displaced, shows_progress: true })
+    }
+
     /// `each` gets every distinct entry with its verdict, in index order.
     pub fn check(&self, device: &Listed, mut each: impl FnMut(&Checked) -> std::io::Result<()>) -> Result<Report> {
-        let mut declarations = devices::declarations(self.client)?;
-        declarations.extend(self.ledger.into_iter().flat_map(HeldLedger::declarations).cloned());
-        let mut check = LogCheck::new(self.trust, &device.registration, &declarations)?;
-        if let Some(leaves) = self.ledger.and_then(|ledger| ledger.leaves_of(device.id())) {
-            check.expect_leaves(leaves);
-        }
-        let counts = device.verdicts;
-        let total = counts.verified + counts.tampered + counts.pending + counts.after_compromise;
+        let trust = self.trust_for(device);
+        let mut check = self.begin(&trust, device)?;
+        let total = device.verdicts.total();
         let bar =
             if self.shows_progress { terminal::progress("Verifying", total) } else { indicatif::ProgressBar::hidden() };
-        self.false_commitments(device)?.into_iter().for_each(|finding| check.note(finding));
-
-        let mut relay = Relay::new(self.client, self.trust, device);
+        let mut relay = Relay::new(self.client, &trust, device);
+        let mut last_seen = None;
         self.for_each_segment(device, |segment| {
             let checked = check.segment(&segment, &mut relay)?;
             relay.result()?;
             bar.inc(checked.len() as u64);
+            let indexes = checked.iter().map(|checked| checked.claim.index);
+            last_seen = indexes.filter(|index| Some(*index) <= device.highest_index).max().or(last_seen);
             Ok(checked.iter().try_for_each(&mut each)?)
         })?;
         // Reading the segments may have brought one to light.
-        self.false_commitments(device)?.into_iter().for_each(|finding| check.note(finding));
+        word::false_commitments(self.client, &trust, device)?.into_iter().for_each(|finding| check.note(finding));
 
-        // A replaced device is retired too. The times of receipt are the backend's, so the present is too.
-        let mut report = check.finish(device.retired.is_none().then_some(device.now));
-        if let Some(mismatch) = self.ledger.and_then(|ledger| ledger.mismatch) {
-            let past_the_end = report.highest_index.map_or(0, |highest| highest + 1);
-            report.findings.push(Finding::new(mismatch, past_the_end, past_the_end));
-        }
+        let mut report = self.finish(check, device);
+        word::add_to(&mut report, self.client, device, last_seen)?;
         Ok(report)
+    }
+
+    /// The trust file, with every share burnt if the backend's has them so.
+    fn trust_for(&self, device: &Listed) -> Cow<'_, Trust> {
+        let mut trust = Cow::Borrowed(&self.trust);
+        if device.unburnt_shares == 0 {
+            trust.to_mut().burnt_shares.extend(1..=device.registration.record().parameters().shares);
+        }
+        trust
+    }
+
+    fn begin<'c>(&self, trust: &'c Trust, device: &'c Listed) -> Result<LogCheck<'c>> {
+        let mut declarations = word::declarations(self.client, device)?;
+        let held = self.ledger.iter().flat_map(|ledger| ledger.declarations.in_force());
+        declarations.extend(held.map(|declared| declared.declaration.clone()));
+        let mut check = LogCheck::new(trust, &device.registration, &declarations)?;
+        if let Some(ledger) = &self.ledger
+            && let Some(leaves) = ledger.leaves_of(device.id())
+        {
+            check.expect_leaves(leaves, ledger.size);
+        }
+        word::false_commitments(self.client, trust, device)?.into_iter().for_each(|finding| check.note(finding));
+        Ok(check)
+    }
+
+    fn finish(&self, check: LogCheck, device: &Listed) -> Report {
+        let is_replaced = self.history.iter().any(|later| later.replaces() == Some(device.id()));
+        let present = Present {
+            backend_clock: device.now,
+            own_clock: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64),
+            listening_since: device.listening_since,
+        };
+        let mut report = check.finish((!is_replaced && device.retired.is_none()).then_some(present));
+        if is_replaced {
+            // A unit that was dead on arrival is no fault of its successor's.
+            report.caveats.retain(|caveat| *caveat != Caveat::NeverHeard);
+        }
+        let mut mismatch = self.ledger.as_ref().and_then(|ledger| ledger.mismatch);
+        if let Some(registered) = self.displaced.filter(|_| !is_replaced) {
+            mismatch = Some(Detail::LedgerMismatch { leaf: None });
+            report.caution(Caveat::OtherDevice { registered });
+        }
+        if let Some(mismatch) = mismatch {
+            report.findings.push(word::past_the_end(&report, mismatch));
+        }
+        report
     }
 
     /// Fetches each segment while the one before it is checked.
@@ -79,23 +142,5 @@ impl Checker<'_> {
             });
             segments.into_iter().try_for_each(|segment| each(segment?))
         })
-    }
-
-    /// The false answers that the backend met, each accusing no more than its certificates prove.
-    fn false_commitments(&self, device: &Listed) -> Result<Vec<Finding>> {
-        #[derive(Deserialize)]
-        struct Met {
-            first_index: u32,
-            last_index: u32,
-            accusation: Accusation,
-            answers: Vec<String>,
-        }
-        let finding = |met: Met| {
-            let answers = met.answers.iter().filter_map(|answer| BASE64_STANDARD.decode(answer).ok()).collect();
-            let accusation = FalseAnswer { accusation: met.accusation, answers }
-                .substantiated(self.trust, device.registration.record());
-            Finding::new(Detail::FalseCommitment(accusation), met.first_index, met.last_index.max(met.first_index))
-        };
-        Ok(self.client.get::<Vec<Met>>(&device.path("false-answers"), &[])?.into_iter().map(finding).collect())
     }
 }

@@ -16,12 +16,14 @@ use sealtrail_client::{Client, ClientArgs};
 use sealtrail_comc_client::{CallerKey, Directory, Enroller, files};
 use sealtrail_protocol::provision::Provisioned;
 use sealtrail_protocol::registration::{Profile, check_name};
-use sealtrail_protocol::{Parameters, Registration, Scheme, Suite, key_file};
+use sealtrail_protocol::{DeviceId, Parameters, Registration, Scheme, Suite, key_file};
 use sealtrail_signer::Factory;
 use sealtrail_signer::image::{self, ImageArgs};
+use sealtrail_verifier::Trust;
 use serde_json::json;
 
 use self::delivery::{Delivery, Destination};
+use crate::resolve::Resolver;
 use crate::settings::{TrustArg, fill_random, required};
 use crate::{devices, terminal};
 
@@ -111,6 +113,7 @@ impl ProvisionArgs {
 struct Provisioner<'a> {
     args: &'a ProvisionArgs,
     client: Client,
+    trust: Trust,
     key: SigningKey,
     enroller: Enroller,
 }
@@ -133,9 +136,7 @@ pub fn run(args: &ProvisionArgs) -> Result<()> {
     }
     let (bar, mut done_before) = (terminal::progress("Provisioning", names.len() as u64), 0);
     for name in &names {
-        if !Delivery::is_under_way(&args.destination(name), name)
-            && devices::named(&provisioner.client, name)?.is_some()
-        {
+        if !Delivery::is_under_way(&args.destination(name), name) && provisioner.resolver().holder(name)?.is_some() {
             done_before += 1;
         } else {
             bar.suspend(|| provisioner.provision(name))
@@ -188,12 +189,12 @@ impl<'a> Provisioner<'a> {
         )?;
         let directory = Directory::load(required(args.comcs.as_deref(), "SEALTRAIL_COMCS")?)?;
         let caller = CallerKey::load(required(args.caller_key.as_deref(), "SEALTRAIL_CALLER_KEY")?)?;
-        Ok(Self {
-            args,
-            client,
-            key: SigningKey::from_bytes(&key),
-            enroller: Enroller::new(&trust, &directory, &caller, args.shares)?,
-        })
+        let enroller = Enroller::new(&trust, &directory, &caller, args.shares)?;
+        Ok(Self { args, client, trust, key: SigningKey::from_bytes(&key), enroller })
+    }
+
+    fn resolver(&self) -> Resolver<'_> {
+        Resolver { client: &self.client, trust: Some(&self.trust) }
     }
 
     fn provision(&self, name: &str) -> Result<()> {
@@ -229,15 +230,28 @@ impl<'a> Provisioner<'a> {
         Ok(())
     }
 
-    fn stage(&self, name: &str, delivery: &mut Delivery) -> Result<Registration> {
-        let replaces =
-            self.args.replaces.as_ref().map(|old| devices::find(&self.client, old)).transpose()?.map(|old| old.id());
-        if let Some(holder) = devices::named(&self.client, name)?.filter(|holder| Some(holder.id()) != replaces) {
+    /// Checks that the name is free, and gives the device to replace. A signed registration cannot be taken back, so
+    /// nothing is signed that the backend is known to refuse.
+    fn make_room(&self, name: &str) -> Result<Option<DeviceId>> {
+        let old = self.args.replaces.as_ref().map(|old| self.resolver().find(old)).transpose()?;
+        if let Some(successor) = old.as_ref().and_then(|old| old.replaced_by) {
+            bail!("that device has been replaced already, by {successor}");
+        }
+        let replaces = old.map(|old| old.id());
+        if let Some(holder) = self.resolver().holder(name)?.filter(|holder| Some(holder.id()) != replaces) {
             bail!(
                 "a device named {name:?} is registered already ({}). To continue its history, add --replaces",
                 holder.id()
             );
         }
+        if let Ok(id) = name.parse() {
+            ensure!(devices::lookup(&self.client, id)?.is_none(), "{name} is a device's id, so it cannot be a name");
+        }
+        Ok(replaces)
+    }
+
+    fn stage(&self, name: &str, delivery: &mut Delivery) -> Result<Registration> {
+        let replaces = self.make_room(name)?;
         let secrets = Provisioned::generate(self.args.parameters(), fill_random)?;
         let profile = Profile { name: name.into(), heartbeat_seconds: self.args.heartbeat_seconds()?, replaces };
         let registration = Registration::sign(secrets.record.clone(), profile, &self.key)?;

@@ -7,28 +7,36 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use sealtrail_comc_client::{Directory, attestation, files, now};
 use sealtrail_protocol::DeviceId;
 use sealtrail_protocol::registration::{PublicKey, check_name};
+use sealtrail_verifier::standing::LastCheckpoint;
 use sealtrail_verifier::trust::TrustedKey;
-use sealtrail_verifier::{Declaration, Mode, Trust, TrustedComc};
+use sealtrail_verifier::{Declaration, Mode, Standing, Trust, TrustedComc};
 
-use super::{Edit, KeyKind, Rule, find_comc, shown};
+use super::{Edit, KeyKind, Last, Rule, find_comc, shown};
 use crate::comc::Entry;
+use crate::settings::load_checkpoint;
 
 pub fn apply(trust: &mut Trust, change: Edit) -> Result<()> {
     match change {
         Edit::AddComc { entry, address, comcs } => add_comc(trust, &entry, address.as_deref().zip(comcs.as_deref()))?,
-        Edit::RetireComc { comc } => {
-            let position = find_comc(trust, &comc)?;
-            trust.comcs[position].retired = true;
+        Edit::RetireComc { comc, last } => {
+            let end = End::retirement(&last, trust)?;
+            end_comc(trust, &comc, end)?
         }
+        Edit::RevokeComc { comc } => end_comc(trust, &comc, End::Revoked)?,
         Edit::Burn { share } => {
             ensure!(trust.comcs.iter().any(|comc| comc.share == share), "the trust file has no share {share}");
             trust.burnt_shares.insert(share);
         }
-        Edit::AddKey { kind, key } => set_key(trust, kind, &key, false)?,
-        Edit::RetireKey { kind, key } => set_key(trust, kind, &key, true)?,
-        Edit::Pin { name, device } => pin(trust, name, device)?,
+        Edit::AddKey { kind, key } => set_key(trust, kind, &key, None)?,
+        Edit::RetireKey { kind, key, last } => {
+            let end = End::retirement(&last, trust)?;
+            set_key(trust, kind, &key, Some(end))?
+        }
+        Edit::RevokeKey { kind, key } => set_key(trust, kind, &key, Some(End::Revoked))?,
+        Edit::Pin { name, device, replaces } => pin(trust, name, device, replaces)?,
         Edit::Unpin { name } => {
-            _ = trust.pins.remove(&name).with_context(|| format!("{} is not pinned", shown(&name)))?
+            trust.pins.remove(&name).with_context(|| format!("{} is not pinned", shown(&name)))?;
+            trust.earlier_pins.remove(&name);
         }
         Edit::ImportDeclarations { file } => append_new(&mut trust.declarations, read_declarations(&file)?),
         Edit::AddTimestampRoot { file } => append_new(&mut trust.timestamp_roots, [read_certificate(&file)?]),
@@ -78,29 +86,75 @@ fn insert_comc(trust: &mut Trust, comc: TrustedComc) -> Result<()> {
     Ok(())
 }
 
-fn set_key(trust: &mut Trust, kind: KeyKind, key: &str, retired: bool) -> Result<()> {
-    let public = || key.parse::<PublicKey>().map_err(|why| anyhow!("that is no public key: {why}"));
-    match kind {
-        KeyKind::Provisioner => set_in(&mut trust.provisioners, public()?, retired),
-        KeyKind::Ledger => set_in(&mut trust.ledger_keys, key.trim().into(), retired),
-        KeyKind::Export => set_in(&mut trust.export_keys, public()?, retired),
+/// How a key's service ends.
+enum End {
+    Retired(Option<LastCheckpoint>),
+    Revoked,
+}
+
+impl End {
+    fn retirement(last: &Last, trust: &Trust) -> Result<Self> {
+        let checkpoint = last.after.as_deref().map(|path| load_checkpoint(path, trust)).transpose()?;
+        Ok(Self::Retired(checkpoint.map(LastCheckpoint)))
+    }
+
+    /// No change widens what a key counts for.
+    fn apply(self, retired: &mut bool, retired_after: &mut Option<LastCheckpoint>, revoked: &mut bool) -> Result<()> {
+        match self {
+            Self::Retired(None) => {}
+            Self::Retired(Some(last)) => {
+                if let Some(LastCheckpoint(earlier)) = retired_after {
+                    let standing = Standing::RetiredAfter(earlier);
+                    ensure!(standing.reaches(&last.0), "it is {standing} already, and that cannot be put later");
+                }
+                *retired_after = Some(last);
+            }
+            Self::Revoked => *revoked = true,
+        }
+        *retired = true;
+        Ok(())
     }
 }
 
-fn set_in<K: PartialEq>(keys: &mut Vec<TrustedKey<K>>, key: K, retired: bool) -> Result<()> {
-    match keys.iter_mut().find(|trusted| trusted.key == key) {
-        Some(trusted) if trusted.retired && !retired => bail!("that key is retired; make a new one"),
-        Some(trusted) => trusted.retired = retired,
-        None if retired => bail!("the trust file has no such key of that kind"),
-        None => keys.push(TrustedKey::new(key)),
+fn end_comc(trust: &mut Trust, wanted: &str, end: End) -> Result<()> {
+    let position = find_comc(trust, wanted)?;
+    let comc = &mut trust.comcs[position];
+    end.apply(&mut comc.retired, &mut comc.retired_after, &mut comc.revoked)
+}
+
+/// Adds a key, or ends its service.
+fn set_key(trust: &mut Trust, kind: KeyKind, key: &str, end: Option<End>) -> Result<()> {
+    let public = || key.parse::<PublicKey>().map_err(|why| anyhow!("that is no public key: {why}"));
+    match kind {
+        KeyKind::Provisioner => set_in(&mut trust.provisioners, public()?, end),
+        KeyKind::Ledger => set_in(&mut trust.ledger_keys, key.trim().into(), end),
+        KeyKind::Export => set_in(&mut trust.export_keys, public()?, end),
+    }
+}
+
+fn set_in<K: PartialEq>(keys: &mut Vec<TrustedKey<K>>, key: K, end: Option<End>) -> Result<()> {
+    match (keys.iter_mut().find(|trusted| trusted.key == key), end) {
+        (Some(trusted), Some(end)) => {
+            end.apply(&mut trusted.retired, &mut trusted.retired_after, &mut trusted.revoked)?
+        }
+        (Some(trusted), None) => ensure!(!trusted.retired, "that key is {}; make a new one", trusted.standing()),
+        (None, Some(_)) => bail!("the trust file has no such key of that kind"),
+        (None, None) => keys.push(TrustedKey::new(key)),
     }
     Ok(())
 }
 
-fn pin(trust: &mut Trust, name: String, device: DeviceId) -> Result<()> {
+fn pin(trust: &mut Trust, name: String, device: DeviceId, replaces: Vec<DeviceId>) -> Result<()> {
     check_name(&name)?;
-    let pinned = *trust.pins.entry(name.clone()).or_insert(device);
-    ensure!(pinned == device, "{name} is pinned to device {pinned}; unpin it first");
+    if let Some(pinned) = trust.pins.insert(name.clone(), device) {
+        ensure!(
+            pinned == device || replaces.contains(&pinned),
+            "{name} is pinned to device {pinned}; unpin it first, or add --replaces {pinned} if this is its successor"
+        );
+    }
+    if !replaces.is_empty() {
+        trust.earlier_pins.entry(name).or_default().extend(replaces);
+    }
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! `sealtrail trust`. Keys and ComCs are retired and never removed, so old evidence still verifies.
+//! `sealtrail trust`. Keys and ComCs are retired and never removed, so old evidence can still be read.
 
 mod edit;
 mod file;
@@ -56,16 +56,35 @@ enum Edit {
         #[arg(long, env = "SEALTRAIL_COMCS", value_name = "FILE")]
         comcs: Option<PathBuf>,
     },
-    /// Stop asking a ComC, named by its name or identity; its stored answers still verify
-    RetireComc { comc: String },
+    /// Stop asking a ComC, named by its name or identity
+    RetireComc {
+        comc: String,
+        #[command(flatten)]
+        last: Last,
+    },
+    /// Stop asking a ComC, and void all of its stored answers. If its seeds may be known, burn its share too
+    RevokeComc { comc: String },
     /// Mark a share as breached, for all devices and replicas, for good
     Burn { share: u8 },
     /// Trust a public key
     AddKey { kind: KeyKind, key: String },
-    /// Take a key out of service; what it signed still verifies
-    RetireKey { kind: KeyKind, key: String },
-    /// Insist that a name belongs to one device
-    Pin { name: String, device: DeviceId },
+    /// Take a key out of service
+    RetireKey {
+        kind: KeyKind,
+        key: String,
+        #[command(flatten)]
+        last: Last,
+    },
+    /// Take a key out of service, and void all that it signed
+    RevokeKey { kind: KeyKind, key: String },
+    /// Insist that a name belongs to one device. The devices that it replaced may have borne the name before
+    Pin {
+        name: String,
+        device: DeviceId,
+        /// A device that bore the name before. The pin may move on from it, and its bundles still verify
+        #[arg(long, value_name = "ID")]
+        replaces: Vec<DeviceId>,
+    },
     /// Remove a name's pin
     Unpin { name: String },
     /// Add the compromise declarations in a JSON array; `-` is standard input
@@ -82,6 +101,14 @@ enum Edit {
     },
     /// Decide whether ComCs that have no quote may be given seeds
     Unattested { rule: Rule },
+}
+
+#[derive(Debug, Args)]
+struct Last {
+    /// A checkpoint from the end of its service. What it signed then counts only under that checkpoint. Without this,
+    /// whoever gets the key later can still sign with it, and results that rest on it carry a warning
+    #[arg(long, value_name = "FILE")]
+    after: Option<PathBuf>,
 }
 
 const TCB_STATUSES: [&str; 5] = [

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use sealtrail_comc_client::{attestation, now};
 use sealtrail_protocol::hash::hash;
 use sealtrail_verifier::trust::TrustedKey;
-use sealtrail_verifier::{Mode, Trust, TrustedComc};
+use sealtrail_verifier::{Mode, Standing, Trust, TrustedComc};
 
 use super::shown;
 use crate::comc::print;
@@ -19,6 +19,8 @@ pub fn describe(trust: &Trust) -> String {
     let declarations = trust.declarations.iter().map(|declaration| {
         format!("{} from index {}: {}", declaration.device, declaration.from_index, declaration.reason)
     });
+    let earlier_pins =
+        trust.earlier_pins.iter().flat_map(|(name, ids)| ids.iter().map(move |id| format!("{id}  {name}")));
     [
         format!("Fingerprint {}\nComCs without a quote: {unattested}\n", trust.fingerprint()),
         section("ComCs", trust.comcs.iter().map(comc_line)),
@@ -31,6 +33,7 @@ pub fn describe(trust: &Trust) -> String {
         section("Export keys", trust.export_keys.iter().map(key_line)),
         section("Timestamp roots, by hash", roots),
         section("Pinned names", trust.pins.iter().map(|(name, device)| format!("{device}  {name}"))),
+        section("Devices that bore those names before", earlier_pins),
         section("Compromised devices", declarations),
         section("Warnings", warnings(trust)),
     ]
@@ -45,8 +48,14 @@ pub fn warnings(trust: &Trust) -> Vec<String> {
         _ => None,
     });
     let all_burnt = !shares.is_empty() && shares.is_subset(&trust.burnt_shares);
-    thin.chain(all_burnt.then(|| "every share is burnt: only what an earlier checkpoint covers stands".into()))
-        .collect()
+    let mut warnings: Vec<_> = thin.collect();
+    if all_burnt {
+        warnings.push("every share is burnt: only what an earlier checkpoint covers stands".into());
+    }
+    if trust.standings().any(|(_, standing)| standing == Standing::Retired) {
+        warnings.push("a key that is retired with no checkpoint can still sign: retire it again with --after".into());
+    }
+    warnings
 }
 
 fn section(title: &str, lines: impl IntoIterator<Item = impl Display>) -> String {
@@ -56,7 +65,7 @@ fn section(title: &str, lines: impl IntoIterator<Item = impl Display>) -> String
 
 fn comc_line(comc: &TrustedComc) -> String {
     let quote = if comc.attestation.is_some() { "with a quote" } else { "no quote" };
-    format!("{}  share {}  {}, {quote}  {}{}", comc.name, comc.share, comc.mode, comc.identity, mark(comc.retired))
+    format!("{}  share {}  {}, {quote}  {}{}", comc.name, comc.share, comc.mode, comc.identity, mark(comc.standing()))
 }
 
 fn custodian_line(comc: &TrustedComc) -> Option<String> {
@@ -64,11 +73,11 @@ fn custodian_line(comc: &TrustedComc) -> Option<String> {
 }
 
 fn key_line(trusted: &TrustedKey<impl Display>) -> String {
-    format!("{}{}", trusted.key, mark(trusted.retired))
+    format!("{}{}", trusted.key, mark(trusted.standing()))
 }
 
-fn mark(retired: bool) -> &'static str {
-    if retired { "  retired" } else { "" }
+fn mark(standing: Standing) -> String {
+    if standing == Standing::InService { String::new() } else { format!("  {standing}") }
 }
 
 pub fn check(trust: &Trust, as_of_today: bool) -> Result<()> {

@@ -4,8 +4,10 @@ use std::fs;
 use std::io::Cursor;
 use std::path::Path;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sealtrail_bundle::verify;
 use sealtrail_verifier::Trust;
+use sealtrail_verifier::finding::Counts;
 use serde_json::json;
 
 use crate::program::{sealtrail, status_of};
@@ -16,9 +18,17 @@ use crate::support::*;
 fn backend() -> (Server, Trust, String) {
     let mut store = Store::with_log(20);
     let (trust, id) = (store.world.trust.clone(), store.device.id().to_string());
-    let (exports, found) = (format!("/api/v1/devices/{id}/exports"), json!({"devices": [{"id": id}]}).to_string());
+    let exports = format!("/api/v1/devices/{id}/exports");
+    let listed = json!({
+        "registration": BASE64_STANDARD.encode(store.device.registration.encode()),
+        "verdicts": Counts::default(),
+        "near_index_limit": false,
+        "unburnt_shares": 3,
+    });
+    let found = json!({"devices": [listed], "now": 0}).to_string();
     let server = Server::start(move |path, body| match path {
-        "/api/v1/devices?name=pump" => (200, found.clone().into()),
+        _ if path.starts_with("/api/v1/devices?") => (200, found.clone().into()),
+        _ if path == exports && body.windows(4).any(|word| word == b"4242") => (200, b"{}".into()),
         _ if path == exports => {
             let mut zip = Cursor::new(Vec::new());
             match store.export_to(&serde_json::from_slice(body).unwrap(), &mut zip) {
@@ -26,7 +36,7 @@ fn backend() -> (Server, Trust, String) {
                 Err(error) => (400, json!({"detail": error.to_string()}).to_string().into()),
             }
         }
-        _ => (200, json!({"devices": []}).to_string().into()),
+        _ => (404, Vec::new()),
     });
     (server, trust, id)
 }
@@ -44,7 +54,7 @@ fn an_export_by_name_takes_its_range_and_gets_a_timestamp() {
     assert_eq!(export(&server, &output, &format!("pump --from 3 --to 12 --withhold 4,7-9 --tsa {url}")).unwrap(), 0);
     trust.timestamp_roots.push(authority.root.clone());
     let outcome = verify(&output, &trust, None).unwrap();
-    assert_eq!((outcome.exit_status(true), verified(&outcome)), (0, 10));
+    assert_eq!((outcome.exit_status(false), verified(&outcome)), (0, 10));
     let contents = outcome.contents.unwrap();
     assert!(contents.withheld == 4 && contents.timestamp.unwrap().trusted);
     run(std::process::Command::new("unzip").arg("-tq").arg(&output));
@@ -68,13 +78,14 @@ fn a_failed_export_names_its_cause_and_leaves_no_file() {
     let ((server, ..), folder) = (backend(), tempfile::tempdir().unwrap());
     let broken = Server::start(|_, _| (500, Vec::new()));
     let cases = [
-        ("valve".into(), "no device is named valve"),
+        ("valve".into(), "none is named \"valve\""),
         ("pump --from 500".into(), "no entry at indexes from 500 on"),
         ("pump --since yesterday".into(), "cannot read the time"),
         ("pump --withhold 9-3".into(), "rising range"),
         ("pump --tsa stamps".into(), "--tsa is not usable"),
         (format!("pump --tsa {}", broken.url), "timestamp authority answered 500"),
-        ("0".repeat(32), "not a bundle"),
+        ("0".repeat(32), "is not registered"),
+        ("pump --to 4242".into(), "not a bundle"),
     ];
     for (words, cause) in cases {
         let error = format!("{:#}", export(&server, &folder.path().join("case.zip"), &words).unwrap_err());

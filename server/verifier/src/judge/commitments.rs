@@ -71,7 +71,9 @@ impl Judge<'_> {
             return;
         }
         let claims = self.claims;
-        let answers: Vec<_> = stored.iter().filter_map(|bytes| Answer::decode(bytes).ok()).collect();
+        let mut answers: Vec<_> = stored.iter().filter_map(|bytes| Answer::decode(bytes).ok()).collect();
+        answers
+            .retain(|answer| self.policy.believe_retired || self.panel.trust.are_in_service(&[answer.statement.comc]));
         for device in pending.chunk_by(|a, b| claims[*a].device == claims[*b].device) {
             let is_wanted = |subject: &Subject| device.iter().any(|&at| offset_in(subject, &claims[at]).is_some());
             let check = |answer: &Answer| {

@@ -17,7 +17,7 @@ use crate::false_answer::FalseAnswer;
 use crate::finding::FalseCause;
 use crate::trust::{Trust, TrustedComc};
 
-pub use self::receipts::stored_receipt_holds;
+pub use self::receipts::{stored_receipt_holds, stored_receipt_signers};
 
 /// What came back from one ComC.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -71,7 +71,7 @@ pub struct Judgement {
     pub false_answers: Vec<(FalseAnswer, Vec<usize>)>,
 }
 
-/// Choices that trade work against how soon a liar is caught. None of them lets a forgery pass.
+/// Choices that trade work against how soon a liar is caught.
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     /// Ask every replica even when the first answers hold.
@@ -80,6 +80,8 @@ pub struct Policy {
     pub disputed: HashSet<ComcId>,
     /// Once a device has this many tampered entries, the rest of its claims in failed batches stay pending.
     pub tampered_budget: Option<usize>,
+    /// Count the stored commitments of retired ComCs too. Unlike the rest, this can let a forgery pass.
+    pub believe_retired: bool,
 }
 
 /// Decides one list of claims.

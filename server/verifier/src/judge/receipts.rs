@@ -8,7 +8,7 @@ use curve25519_dalek::traits::VartimeMultiscalarMul;
 use sealtrail_protocol::hash::weights;
 use sealtrail_protocol::receipt::Sum;
 use sealtrail_protocol::request::request_hash;
-use sealtrail_protocol::{Answer, Claim, Record, RefusalCause, Request, Subject};
+use sealtrail_protocol::{Answer, Claim, ComcId, Record, RefusalCause, Request, Subject};
 
 use super::panel::{Hearing, Testimony};
 use super::{Decision, Evidence, Judge, choose, distinct};
@@ -73,10 +73,20 @@ impl Judge<'_> {
     }
 }
 
-/// Whether stored receipts verify all of these claims of one device, in this order.
+/// Whether stored receipts of ComCs in service verify all of these claims of one device, in this order.
 pub fn stored_receipt_holds(trust: &Trust, record: &Record, claims: &[Claim], answers: &[Vec<u8>]) -> bool {
+    stored_receipt_signers(trust, record, claims, answers).is_some_and(|signers| trust.are_in_service(&signers))
+}
+
+/// One listed ComC of each share whose stored receipts together verify these claims. They may be out of service.
+pub fn stored_receipt_signers(
+    trust: &Trust,
+    record: &Record,
+    claims: &[Claim],
+    answers: &[Vec<u8>],
+) -> Option<Vec<ComcId>> {
     if claims.is_empty() || !claims.iter().all(|claim| claim.device == record.id() && claim.is_possible(record)) {
-        return false;
+        return None;
     }
     let request_hash = request_hash(claims);
     let subject = Subject::Receipt { request_hash };
@@ -88,7 +98,12 @@ pub fn stored_receipt_holds(trust: &Trust, record: &Record, claims: &[Claim], an
             share.push(testimony);
         }
     }
-    agreeing_points(&shares, &target(&request_hash, claims, std::iter::repeat(record))).is_some()
+    let points = agreeing_points(&shares, &target(&request_hash, claims, std::iter::repeat(record)))?;
+    let signer = |(share, wanted): (&Vec<Testimony>, RistrettoPoint)| {
+        let agreeing = share.iter().filter(|testimony| point(testimony) == wanted).map(|testimony| testimony.comc);
+        agreeing.max_by_key(|comc| trust.are_in_service(&[*comc]))
+    };
+    shares.iter().zip(points).map(signer).collect()
 }
 
 /// What the shares' points must add up to: `(sum of z * s) * B`, and for each fixed key `(sum of z * e) * Y`.

@@ -7,7 +7,9 @@ use tlog_tiles::EMPTY_HASH;
 use zeroize::Zeroizing;
 
 use super::Hash;
-use crate::trust::Trust;
+use crate::caveat::Caveat;
+use crate::standing::{KeyRole, Standing};
+use crate::trust::{Trust, TrustedKey};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CheckpointError {
@@ -21,6 +23,8 @@ pub enum CheckpointError {
     UnknownKey,
     #[error("the checkpoint's signature does not hold")]
     BadSignature,
+    #[error("the ledger key that signed this checkpoint is {0}")]
+    OutOfService(String),
     #[error("the ledger's origin must be a name with no space and no plus sign")]
     BadOrigin,
 }
@@ -34,21 +38,65 @@ pub struct Checkpoint {
     note: String,
 }
 
+impl Eq for Checkpoint {}
+
 impl Checkpoint {
     /// Takes a note as people save and paste it: with a byte-order mark, CRLF, or other space around it.
     pub fn verify(bytes: &[u8], trust: &Trust) -> Result<Self, CheckpointError> {
         let text = str::from_utf8(bytes).map_err(|_| CheckpointError::Malformed)?;
         let note: String =
             text.trim_start_matches('\u{feff}').trim().lines().flat_map(|line| [line.trim(), "\n"]).collect();
+        let checkpoint = Self::vouched_for(&note)?;
+        let signers = checkpoint.signers(trust)?;
+        if signers.iter().any(|key| key.standing().reaches(&checkpoint)) {
+            return Ok(checkpoint);
+        }
+        let key = signers.first().ok_or(CheckpointError::UnknownKey)?;
+        Err(CheckpointError::OutOfService(key.standing().to_string()))
+    }
+
+    /// Reads a checkpoint that a checker kept. It stays good evidence whatever became of its key afterwards.
+    pub fn kept(bytes: &[u8], trust: &Trust) -> Result<Self, CheckpointError> {
+        Self::verify(bytes, &trust.without_doubts())
+    }
+
+    /// Reads a note whose signature does not matter, because it stands in the trust file itself.
+    pub(crate) fn vouched_for(note: &str) -> Result<Self, CheckpointError> {
         let parsed = Note::from_bytes(note.as_bytes()).map_err(|_| CheckpointError::Malformed)?;
         let body = tlog_tiles::Checkpoint::from_bytes(parsed.text()).map_err(|_| CheckpointError::Malformed)?;
-        let keys = trust.ledger_keys.iter().filter_map(|trusted| StandardVerifier::new(&trusted.key).ok());
-        let keys = keys.filter(|key| key.name() == body.origin()).map(|key| Box::new(key) as Box<dyn Verifier>);
-        match parsed.verify(&VerifierList::new(keys.collect())) {
-            Ok(_) => Ok(Self { origin: body.origin().into(), size: body.size(), root: *body.hash(), note }),
-            Err(NoteError::UnverifiedNote) => Err(CheckpointError::UnknownKey),
-            Err(_) => Err(CheckpointError::BadSignature),
+        Ok(Self { origin: body.origin().into(), size: body.size(), root: *body.hash(), note: note.into() })
+    }
+
+    /// The listed keys that signed it, whatever their standing.
+    fn signers<'t>(&self, trust: &'t Trust) -> Result<Vec<&'t TrustedKey<String>>, CheckpointError> {
+        let parsed = Note::from_bytes(self.note.as_bytes()).map_err(|_| CheckpointError::Malformed)?;
+        let mut signers = Vec::new();
+        for trusted in &trust.ledger_keys {
+            let key = StandardVerifier::new(&trusted.key).ok().filter(|key| key.name() == self.origin);
+            let Some(key) = key else { continue };
+            match parsed.verify(&VerifierList::new(vec![Box::new(key)])) {
+                Ok(_) => signers.push(trusted),
+                Err(NoteError::UnverifiedNote) => {}
+                Err(_) => return Err(CheckpointError::BadSignature),
+            }
         }
+        Ok(signers)
+    }
+
+    /// A warning if only a retired key vouches for it. The holder of one can sign a small tree that never was.
+    pub fn caveat(&self, trust: &Trust) -> Option<Caveat> {
+        let signers = self.signers(trust).ok()?;
+        let is_beyond_doubt = |key: &&TrustedKey<String>| match key.standing() {
+            Standing::RetiredAfter(last) => last.is_same_tree(self),
+            standing => standing == Standing::InService,
+        };
+        let doubted = signers.first().filter(|_| !signers.iter().any(is_beyond_doubt))?;
+        Some(Caveat::RetiredKey { role: KeyRole::Ledger, key: doubted.key.clone() })
+    }
+
+    /// Whoever signed the two.
+    pub fn is_same_tree(&self, other: &Self) -> bool {
+        (&self.origin, self.size, self.root) == (&other.origin, other.size, other.root)
     }
 
     pub fn origin(&self) -> &str {

@@ -24,6 +24,11 @@ impl EntryLeaf {
         Self { device: claim.device, index: claim.index, e: claim.e, s: claim.s, received }
     }
 
+    /// Whether this is the leaf of that claim, whenever it was received.
+    pub fn holds(&self, claim: &Claim) -> bool {
+        *self == Self::new(claim, self.received)
+    }
+
     pub fn encode(&self) -> [u8; 94] {
         let mut out = [0; 94];
         out[..2].copy_from_slice(&[VERSION, 1]);

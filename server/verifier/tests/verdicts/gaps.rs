@@ -127,7 +127,12 @@ fn a_device_is_silent_once_two_beats_are_overdue_unless_it_closed() {
     let mut kinds = |entries: &[Vec<u8>], now| {
         let mut check = LogCheck::new(&world.trust, &device.registration, &[]).unwrap();
         segments(entries).iter().for_each(|segment| _ = check.segment(segment, &mut world.comcs).unwrap());
-        check.finish(Some(now)).findings.iter().map(|finding| finding.detail.kind()).collect::<Vec<_>>()
+        check
+            .finish(Some(sealtrail_verifier::Present::at(now)))
+            .findings
+            .iter()
+            .map(|finding| finding.detail.kind())
+            .collect::<Vec<_>>()
     };
     assert_eq!(kinds(&log, 120_001), ["silent"]);
     assert!(kinds(&log, 120_000).is_empty());

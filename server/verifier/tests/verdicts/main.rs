@@ -3,7 +3,9 @@
 mod entries;
 mod formats;
 mod gaps;
+mod keys;
 mod ledger;
+mod pulse;
 mod replicas;
 mod rules;
 mod stored;

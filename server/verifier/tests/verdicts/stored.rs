@@ -9,7 +9,7 @@ use sealtrail_verifier::{Decision, Judge, LogCheck, Offline, Reply, Segment};
 
 use crate::{altered, world};
 
-fn ask_each_share(world: &mut World, request: &Request) -> Vec<Vec<u8>> {
+pub fn ask_each_share(world: &mut World, request: &Request) -> Vec<Vec<u8>> {
     let ask = |share| match world.comcs.replica(share, 1).reply(request) {
         Reply::Answer(bytes) => bytes,
         other => panic!("{other:?}"),
@@ -17,7 +17,7 @@ fn ask_each_share(world: &mut World, request: &Request) -> Vec<Vec<u8>> {
     (1..=3).map(ask).collect()
 }
 
-fn with_receipt(world: &mut World, device: &Device, log: &[Vec<u8>]) -> Segment {
+pub fn with_receipt(world: &mut World, device: &Device, log: &[Vec<u8>]) -> Segment {
     let mut segment = segments(log).remove(0);
     segment.rows.iter_mut().for_each(|row| row.in_receipt = true);
     segment.answers = ask_each_share(world, &Request::receipt(&device.claims(log)));
@@ -26,7 +26,7 @@ fn with_receipt(world: &mut World, device: &Device, log: &[Vec<u8>]) -> Segment 
 
 fn offline(world: &World, device: &Device, segment: &Segment, held: &[Claim]) -> Audit {
     let mut check = LogCheck::new(&world.trust, &device.registration, &[]).unwrap();
-    check.expect_leaves((0..).zip(held.iter().map(|claim| EntryLeaf::new(claim, 0))).collect());
+    check.expect_leaves((0..).zip(held.iter().map(|claim| EntryLeaf::new(claim, 0))).collect(), held.len() as u64);
     check.segment(&Segment::decode(device.id(), &segment.encode()).unwrap(), &mut Offline).unwrap();
     Audit { report: check.finish(None), lines: Vec::new(), damaged_frames: 0 }
 }

@@ -67,15 +67,26 @@ impl World {
 
     pub fn provision_with(&mut self, profile: Profile, parameters: Parameters) -> Device {
         let secrets = Provisioned::generate(parameters, |bytes| self.rng.fill_bytes(bytes)).expect("valid parameters");
-        for comc in self.comcs.0.iter_mut().filter(|comc| comc.share <= parameters.shares) {
+        let registration =
+            Registration::sign(secrets.record.clone(), profile, &self.provisioner).expect("a valid name");
+        self.enrol(registration, secrets)
+    }
+
+    /// A device with another's registration and seeds of its own, which this world's ComCs answer for.
+    pub fn impersonate(&mut self, victim: &Device) -> Device {
+        let parameters = *victim.record().parameters();
+        let secrets = Provisioned::generate(parameters, |bytes| self.rng.fill_bytes(bytes)).expect("valid parameters");
+        self.enrol(victim.registration.clone(), secrets)
+    }
+
+    fn enrol(&mut self, registration: Registration, secrets: Provisioned) -> Device {
+        let record = registration.record();
+        for comc in self.comcs.0.iter_mut().filter(|comc| comc.share <= record.parameters().shares) {
             let seed = secrets.shares[usize::from(comc.share) - 1].seed;
-            let share = Share::new(secrets.record.id(), parameters, comc.share, seed);
-            comc.devices.insert(secrets.record.id(), (share.clone(), share.start()));
+            let share = Share::new(record.id(), *record.parameters(), comc.share, seed);
+            comc.devices.insert(record.id(), (share.clone(), share.start()));
         }
-        Device::new(
-            Registration::sign(secrets.record.clone(), profile, &self.provisioner).expect("a valid name"),
-            secrets,
-        )
+        Device::new(registration, secrets)
     }
 
     /// Audits a stream of frames, all of which must be this device's or damaged.

@@ -147,6 +147,12 @@ impl Stack {
         self.pipe(&["send"], frames).expect(0);
     }
 
+    /// Saves the latest checkpoint in a file of the stack's folder.
+    pub fn keep_checkpoint(&self, file: &str) {
+        fs::write(self.path(file), self.run(&["checkpoint"]).expect(0).stdout)
+            .expect("the stack's folder takes a file");
+    }
+
     /// `audit --wait --json`.
     pub fn audit(&self, name: &str) -> Audit {
         self.audit_with(name, &["--wait"])

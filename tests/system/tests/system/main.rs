@@ -4,6 +4,7 @@ mod api;
 mod bad_input;
 mod comcs;
 mod cortex_m;
+mod dishonest_backend;
 mod dishonest_database;
 mod faults;
 mod feed;
@@ -12,7 +13,9 @@ mod http;
 mod ledger;
 mod main_job;
 mod mocks;
+mod names;
 mod operations;
+mod outputs;
 mod provisioning;
 mod transports;
 

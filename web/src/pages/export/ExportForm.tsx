@@ -2,7 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { Download } from 'lucide-react';
 import { use, useState, type ReactNode } from 'react';
 import { Link } from 'react-router';
-import { api, client } from '../../api/client';
+import { api, client, messageOf } from '../../api/client';
 import { Caller } from '../../api/session';
 import type { Device, ExportRequest } from '../../api/types';
 import { saveFile } from '../../lib/bytes';
@@ -13,6 +13,7 @@ import { Copyable, Field, Form, TimeField } from '../../ui/controls';
 import { Card, Notice } from '../../ui/layout';
 import { Refusal } from '../../ui/states';
 import { Name } from '../../ui/Text';
+import { ExportWarnings } from './ExportWarnings';
 
 interface Bundle {
   name: string;
@@ -46,7 +47,10 @@ async function download(id: string, request: ExportRequest): Promise<Bundle> {
 export function ExportForm({ device }: { device: Device }): ReactNode {
   const view = useView();
   const [checkpoint, setCheckpoint] = useState('');
-  const build = useMutation({ mutationFn: async () => download(device.id, requestOf(view, checkpoint)) });
+  const build = useMutation({
+    mutationFn: async (extra: ExportRequest) => download(device.id, { ...requestOf(view, checkpoint), ...extra }),
+  });
+  const isOverMismatch = build.isError && messageOf(build.error).includes('despite_mismatch');
   const set = (name: string, value?: string): void => view.set({ [name]: value }, { replace: true });
   const bound = (name: string): { value: string; onChange: (value: string) => void } => ({
     value: view.text(name),
@@ -54,7 +58,7 @@ export function ExportForm({ device }: { device: Device }): ReactNode {
   });
   return (
     <Card title="New bundle" aside={<Link to="/export">Choose another device</Link>}>
-      <Form onSubmit={() => build.mutate()}>
+      <Form onSubmit={() => build.mutate({})}>
         <p>
           From the log of{' '}
           <Link className="strong" to={devicePath(device.id)}>
@@ -63,6 +67,7 @@ export function ExportForm({ device }: { device: Device }): ReactNode {
           {device.highest_index != null && `, which has verified up to index ${number(device.highest_index)}`}. Leave
           the range empty for the whole log.
         </p>
+        <ExportWarnings device={device} />
         <div className="fields">
           <Field label="First index" inputMode="numeric" placeholder="The start" {...bound('first')} />
           <Field label="Last index" inputMode="numeric" placeholder="The end" {...bound('last')} />
@@ -87,7 +92,7 @@ export function ExportForm({ device }: { device: Device }): ReactNode {
           <Field
             label="Checkpoint"
             rows={5}
-            hint="Paste it whole. The bundle then proves that nothing it covers was removed."
+            hint="Paste it whole. The bundle then proves that the ledger extends it. It does not prove that the bundle is complete: for that, the other party runs sealtrail audit --checkpoint."
             value={checkpoint}
             onChange={setCheckpoint}
           />
@@ -99,6 +104,13 @@ export function ExportForm({ device }: { device: Device }): ReactNode {
         </div>
         {build.isPending && <Progress device={device} />}
         <Refusal error={build.error} />
+        {isOverMismatch && (
+          <div>
+            <button type="button" onClick={() => build.mutate({ despite_mismatch: true })}>
+              Export what is left, with the finding
+            </button>
+          </div>
+        )}
         {build.data && <Saved bundle={build.data} />}
       </Form>
     </Card>

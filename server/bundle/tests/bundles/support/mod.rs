@@ -13,9 +13,9 @@ use sealtrail_bundle::{IndexRange, Outcome, Request, verify};
 use sealtrail_protocol::hash::hash;
 use sealtrail_protocol::{Entry, Parameters};
 use sealtrail_testkit::Behaviour;
-use sealtrail_verifier::Trust;
-use sealtrail_verifier::ledger::Leaf;
+use sealtrail_verifier::ledger::{Checkpoint, Leaf};
 use sealtrail_verifier::segment::{Content, INDEXES, Row};
+use sealtrail_verifier::{Caveat, Trust};
 use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -44,6 +44,11 @@ pub fn withholding(first: u32, last: u32) -> Request {
 pub fn findings(outcome: &Outcome) -> Vec<(&'static str, u32, u32)> {
     assert_eq!(outcome.faults, []);
     outcome.report.as_ref().unwrap().findings.iter().map(|f| (f.detail.kind(), f.first_index, f.last_index)).collect()
+}
+
+pub fn caveats(outcome: &Outcome) -> Vec<Caveat> {
+    assert_eq!(outcome.faults, []);
+    outcome.report.as_ref().unwrap().caveats.clone()
 }
 
 pub fn faulty_files(outcome: &Outcome) -> Vec<&str> {
@@ -152,6 +157,13 @@ impl Files {
 
     pub fn verify(&self, trust: &Trust) -> anyhow::Result<Outcome> {
         verify_zip(&self.zip(), trust)
+    }
+
+    /// With a checkpoint that the checker kept.
+    pub fn verify_against(&self, trust: &Trust, note: &str) -> anyhow::Result<Outcome> {
+        let folder = tempfile::tempdir().unwrap();
+        self.write(folder.path());
+        verify(folder.path(), trust, Some(&Checkpoint::kept(note.as_bytes(), trust).unwrap()))
     }
 
     pub fn text(&self, name: &str) -> &str {

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 
 use anyhow::Result;
 use ed25519_dalek::SigningKey;
-use sealtrail_bundle::{Error, FalseCommitment, Node, Request, Source, StampedCheckpoint, Summary, export};
+use sealtrail_bundle::{Error, FalseCommitment, Mismatch, Node, Request, Source, StampedCheckpoint, Summary, export};
 use sealtrail_protocol::registration::PublicKey;
 use sealtrail_protocol::{Claim, Parameters, Registration};
 use sealtrail_testkit::{Device, World};
@@ -63,6 +63,7 @@ pub struct Store {
     pub leaves: Vec<(u64, Leaf)>,
     pub false_commitments: Vec<FalseCommitment>,
     pub stamped: Option<StampedCheckpoint>,
+    pub mismatch: Option<Mismatch>,
     /// Given in place of the latest checkpoint, as if the later entries came during the export.
     pub frozen: Option<String>,
 }
@@ -90,6 +91,7 @@ impl Store {
             leaves,
             false_commitments,
             stamped: None,
+            mismatch: None,
             frozen: None,
         }
     }
@@ -165,6 +167,10 @@ impl Source for Store {
 
     fn false_commitments(&mut self) -> Result<Vec<FalseCommitment>> {
         Ok(self.false_commitments.clone())
+    }
+
+    fn ledger_mismatch(&mut self) -> Result<Option<Mismatch>> {
+        Ok(self.mismatch)
     }
 
     fn first_fork(&mut self) -> Result<Option<u32>> {

@@ -1,0 +1,118 @@
+//! `sealtrail cat`.
+
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, StdoutLock, Write};
+
+use anyhow::Result;
+use sealtrail_client::text::printable;
+use sealtrail_protocol::entry::Kind;
+use sealtrail_verifier::log_check::Checked;
+use sealtrail_verifier::{Report, Verdict};
+
+use super::log::Checker;
+use super::{Evidence, worst};
+use crate::devices::Listed;
+use crate::resolve::Resolver;
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct CatArgs {
+    /// The device's name or id. The lines of the devices that it replaced come first
+    name: String,
+    #[command(flatten)]
+    evidence: Evidence,
+}
+
+pub fn cat(args: &CatArgs) -> Result<u8> {
+    let (trust, kept, client) = args.evidence.open()?;
+    let history = Resolver { client: &client, trust: Some(&trust) }.history(&args.name)?;
+    let mut checker = Checker::new(&client, &trust, &args.name, &history, kept.as_ref())?;
+    let mut lines = Lines::new();
+    checker.shows_progress = !lines.is_terminal;
+
+    let mut statuses = Vec::new();
+    for device in &history {
+        let report = match forked(&checker, device)? {
+            Some(report) => report,
+            None => {
+                let report = checker.check(device, |checked| lines.print(checked))?;
+                lines.flush()?;
+                if report.is_forked() {
+                    terminal::say("Rely on none of the lines printed: a fork came to light only as they were read.");
+                }
+                report
+            }
+        };
+        explain(&report);
+        statuses.push(report.exit_status(false));
+    }
+    Ok(worst(statuses))
+}
+
+/// The report, if a fork leaves no line to print. The backend's counts only say whether it is worth looking first.
+fn forked(checker: &Checker, device: &Listed) -> Result<Option<Report>> {
+    let has_one_key = !device.registration.record().parameters().scheme.is_forward_secure();
+    let report = (has_one_key && device.verdicts.after_compromise > 0).then(|| checker.check(device, |_| Ok(())));
+    Ok(report.transpose()?.filter(Report::is_forked))
+}
+
+/// Says on standard error what the lines alone do not show.
+fn explain(report: &Report) {
+    for finding in &report.findings {
+        terminal::say(format_args!("{}: {}", finding.detail.kind(), finding.summary()));
+    }
+    for caveat in &report.caveats {
+        terminal::say(printable(format!("{}: {}", caveat.kind(), caveat.summary())));
+    }
+    let verdicts = report.verdicts;
+    for (count, verdict) in [(verdicts.pending, "pending"), (verdicts.after_compromise, "after_compromise")] {
+        if count > 0 {
+            terminal::say(format_args!("{verdict}: {count} left out."));
+        }
+    }
+    if report.dropped > 0 {
+        terminal::say(format_args!("dropped: {}, by the device's own count.", report.dropped));
+    }
+    if let Some(covered) = report.under_checkpoint {
+        terminal::say(format_args!("Your checkpoint covers {covered} of {} entries.", verdicts.total()));
+    }
+}
+
+/// Standard output. When its reader goes away the check goes on, so that the status still speaks for the whole log.
+struct Lines {
+    out: Option<BufWriter<StdoutLock<'static>>>,
+    is_terminal: bool,
+    /// The e of the last line.
+    last: Option<[u8; 32]>,
+}
+
+impl Lines {
+    fn new() -> Self {
+        let out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+        Self { out: Some(out), is_terminal: io::stdout().is_terminal(), last: None }
+    }
+
+    fn print(&mut self, checked: &Checked) -> io::Result<()> {
+        let Some(entry) = checked.entry.filter(|entry| entry.header.kind() == Kind::Log) else { return Ok(()) };
+        // One entry under two values of s is still one line.
+        if checked.verdict != Verdict::Verified || self.last.replace(checked.claim.e) == Some(checked.claim.e) {
+            return Ok(());
+        }
+        let escaped = self.is_terminal.then(|| printable(entry.payload));
+        let line = escaped.as_ref().map_or(entry.payload, String::as_bytes);
+        self.write(|out| out.write_all(line).and_then(|()| out.write_all(b"\n")))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.write(Write::flush)
+    }
+
+    fn write(&mut self, write: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>) -> io::Result<()> {
+        match self.out.as_mut().map_or(Ok(()), write) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+                self.out = None;
+                Ok(())
+            }
+            written => written,
+        }
+    }
+}

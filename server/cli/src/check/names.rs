@@ -1,0 +1,62 @@
+//! Holding the devices that the backend shows for a name against the registrations under a kept checkpoint.
+
+use anyhow::Result;
+use sealtrail_client::Client;
+use sealtrail_protocol::{DeviceId, Registration};
+
+use crate::devices::{self, Listed};
+
+/// The device that the checkpoint shows in place of one in `history`, which is what `typed` resolved to.
+pub fn displaced(
+    client: &Client,
+    registered: &[Registration],
+    typed: &str,
+    history: &[Listed],
+) -> Result<Option<DeviceId>> {
+    if let Some(other) = history.iter().find_map(|device| rival(registered, device)) {
+        return Ok(Some(other));
+    }
+    let shown = history.last().expect("a history holds its device");
+    let typed_id = typed.parse().ok();
+    if typed_id == Some(shown.id()) {
+        return Ok(None);
+    }
+    let is_registered = |wanted: DeviceId| registered.iter().any(|known| id(known) == wanted);
+    if let Some(shadowed) = typed_id.filter(|typed_id| is_registered(*typed_id)) {
+        return Ok(Some(shadowed));
+    }
+
+    let Some(holder) = registered.iter().rfind(|known| known.profile().name == typed).map(id) else { return Ok(None) };
+    if holder == shown.id() {
+        return Ok(None);
+    }
+    // A name passes to a later device only once its holder has been replaced.
+    let has_passed_on = !is_registered(shown.id())
+        && (history.iter().any(|device| device.id() == holder) || was_replaced(client, registered, holder)?);
+    Ok((!has_passed_on).then_some(holder))
+}
+
+fn id(registration: &Registration) -> DeviceId {
+    registration.record().id()
+}
+
+/// Another registration of the same device, or another successor of the same predecessor.
+fn rival(registered: &[Registration], device: &Listed) -> Option<DeviceId> {
+    let has_its_place = |known: &&Registration| {
+        id(known) == device.id() || device.replaces().is_some() && known.profile().replaces == device.replaces()
+    };
+    let first = registered.iter().find(has_its_place)?;
+    (first.encode() != device.registration.encode()).then(|| id(first))
+}
+
+/// Whether a device under another name took over from `old`, before the checkpoint or since.
+fn was_replaced(client: &Client, registered: &[Registration], old: DeviceId) -> Result<bool> {
+    if registered.iter().any(|known| known.profile().replaces == Some(old)) {
+        return Ok(true);
+    }
+    let Some(earlier) = devices::lookup(client, old)? else { return Ok(false) };
+    let Some(successor) = earlier.replaced_by.map(|id| devices::lookup(client, id)).transpose()?.flatten() else {
+        return Ok(false);
+    };
+    Ok(successor.replaces() == Some(old) && successor.name() != earlier.name())
+}

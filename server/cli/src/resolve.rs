@@ -1,0 +1,118 @@
+//! From what somebody typed to a device. Every command goes this way, and believes only signed registrations.
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_client::Client;
+use sealtrail_protocol::DeviceId;
+use sealtrail_verifier::ledger::{Checkpoint, Hash, Leaf, check_inclusion, leaf_hash};
+use sealtrail_verifier::{Standing, Trust, TrustError};
+use serde::Deserialize;
+
+use crate::devices::{self, Listed};
+
+pub struct Resolver<'a> {
+    pub client: &'a Client,
+    /// Without one, as `export` and `retire` may be run, any provisioner is believed and nothing is pinned.
+    pub trust: Option<&'a Trust>,
+}
+
+impl Resolver<'_> {
+    /// The device with this id, or the present holder of this name.
+    pub fn find(&self, typed: &str) -> Result<Listed> {
+        let by_id = typed.parse().ok().map(|id| devices::lookup(self.client, id)).transpose()?.flatten();
+        match (by_id, self.holder(typed)?) {
+            (Some(one), Some(other)) if one.id() != other.id() => bail!(
+                "{typed} is both the id of the device named {:?} and the name of the device {}: give one of those two",
+                one.name(),
+                other.id()
+            ),
+            (_, Some(device)) => Ok(device),
+            (Some(device), None) => self.admit(&device).map(|()| device),
+            (None, None) if typed.parse::<DeviceId>().is_ok() => bail!("unknown device: {typed} is not registered"),
+            (None, None) => bail!("unknown device: none is named {typed:?}"),
+        }
+    }
+
+    /// The present holder of a name, if it has one.
+    pub fn holder(&self, name: &str) -> Result<Option<Listed>> {
+        let mut named = devices::all_named(self.client, name)?;
+        let replaced: Vec<_> = named.iter().filter_map(Listed::replaces).collect();
+        named.retain(|device| !replaced.contains(&device.id()));
+        let holder = named.into_iter().next();
+        let pinned = self.trust.and_then(|trust| trust.pins.get(name)).copied();
+        match (&holder, pinned) {
+            (Some(holder), Some(pinned)) if holder.id() != pinned => {
+                bail!(TrustError::Pinned { name: name.into(), pinned, found: holder.id() })
+            }
+            (None, Some(pinned)) => {
+                bail!("the trust file pins {name:?} to device {pinned}, and no device has that name")
+            }
+            (Some(holder), _) => self.check_provisioner(holder)?,
+            (None, None) => {}
+        }
+        Ok(holder)
+    }
+
+    /// A device and, by their signed registrations, those that it replaced: oldest first.
+    pub fn history(&self, typed: &str) -> Result<Vec<Listed>> {
+        let history = self.lineage(self.find(typed)?)?;
+        history.iter().try_for_each(|device| self.check_pin(device))?;
+        Ok(history)
+    }
+
+    fn lineage(&self, device: Listed) -> Result<Vec<Listed>> {
+        let mut lineage = vec![device];
+        while let Some(old) = lineage[0].replaces().filter(|old| lineage.iter().all(|known| known.id() != *old)) {
+            let predecessor = devices::with_id(self.client, old)?;
+            self.check_provisioner(&predecessor)?;
+            lineage.insert(0, predecessor);
+        }
+        Ok(lineage)
+    }
+
+    fn admit(&self, device: &Listed) -> Result<()> {
+        self.check_provisioner(device)?;
+        self.check_pin(device)
+    }
+
+    /// A pin admits its device, and those that this device replaced.
+    fn check_pin(&self, device: &Listed) -> Result<()> {
+        match self.trust.map(|trust| trust.accept(&device.registration)) {
+            Some(Err(error @ TrustError::Pinned { pinned, .. })) => {
+                let admitted = devices::lookup(self.client, pinned)?.map(|pinned| self.lineage(pinned)).transpose()?;
+                ensure!(admitted.iter().flatten().any(|earlier| earlier.id() == device.id()), error);
+                Ok(())
+            }
+            Some(Err(error)) => Err(error.into()),
+            Some(Ok(_)) | None => Ok(()),
+        }
+    }
+
+    fn check_provisioner(&self, device: &Listed) -> Result<()> {
+        let Some(trust) = self.trust else { return Ok(()) };
+        let standing = trust.provisioner(&device.registration)?;
+        if let Standing::RetiredAfter(last) = standing
+            && !self.is_registered_under(device, last)?
+        {
+            let key = device.registration.provisioner();
+            return Err(TrustError::ProvisionerOutOfService { key, standing: standing.to_string() })
+                .with_context(|| format!("that checkpoint does not hold the registration of device {}", device.id()));
+        }
+        Ok(())
+    }
+
+    fn is_registered_under(&self, device: &Listed, checkpoint: &Checkpoint) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Proof {
+            hashes: Vec<String>,
+        }
+        let Some(leaf) = device.registration_leaf.filter(|leaf| *leaf < checkpoint.size()) else { return Ok(false) };
+        let size = checkpoint.size();
+        let proof: Proof =
+            self.client.get("/ledger/inclusion", &[("leaf", &leaf.to_string()), ("size", &size.to_string())])?;
+        let decode = |hash: &String| Some(Hash(BASE64_STANDARD.decode(hash).ok()?.try_into().ok()?));
+        let path: Vec<_> = proof.hashes.iter().filter_map(decode).collect();
+        let hash = leaf_hash(&Leaf::Registration(device.registration.encode()).encode());
+        Ok(check_inclusion(&path, size, checkpoint.root(), leaf, hash).is_ok())
+    }
+}

@@ -1,0 +1,148 @@
+//! A backend that lies to `audit` and `cat`, and one whose word against a log is all that is left.
+
+use sealtrail_protocol::{Parameters, Scheme};
+use sealtrail_stack::{Audit, Stack};
+use sealtrail_testkit::{Device, World};
+use sealtrail_verifier::segment::{Content, Segment};
+use sealtrail_verifier::{Declaration, Judge, Trust};
+use serde_json::{Value, json};
+
+use crate::mocks::server::Server;
+use crate::mocks::{lying_about, lying_backend};
+
+/// Twenty verified entries of a new device.
+fn logged(stack: &Stack, name: &str, parameters: Parameters) -> (Device, Vec<Vec<u8>>) {
+    let mut device = stack.model(name, parameters);
+    let log = device.log(20);
+    stack.send(&device.frames(&log));
+    assert_eq!(stack.audit(name).status, 0);
+    (device, log)
+}
+
+fn changing_segments(stack: &Stack, device: &Device, change: impl Fn(&mut Segment) + Send + 'static) -> Server {
+    let id = device.id();
+    lying_backend(stack, move |path, reply| {
+        if !path.contains("/segment") {
+            return reply;
+        }
+        let mut segment = Segment::decode(id, &reply).unwrap();
+        change(&mut segment);
+        segment.encode()
+    })
+}
+
+fn save_trust(stack: &Stack, change: impl FnOnce(&mut Trust)) {
+    let mut trust = stack.trust();
+    change(&mut trust);
+    std::fs::write(stack.path("mine.json"), trust.to_json()).unwrap();
+}
+
+#[test]
+fn a_forgery_under_an_old_leafs_number_does_not_pass_the_auditors_own_declaration() {
+    let stack = Stack::start();
+    let (mut device, _) = logged(&stack, "meter", Parameters { scheme: Scheme::Lrsha, ..Parameters::default() });
+    stack.keep_checkpoint("kept");
+    let declaration = Declaration { device: device.id(), from_index: 20, covered_leaves: 21, reason: String::new() };
+    save_trust(&stack, |trust| trust.declarations.push(declaration));
+    let forged = device.sign(5, 0, b"forged");
+    let liar = changing_segments(&stack, &device, move |segment| {
+        segment.rows[5].content = Content::Entry(forged.clone());
+    });
+
+    let cat = |options: &[&str]| stack.run(&[&["cat", "meter", "--trust", "mine.json"], options].concat());
+    let unproven = cat(&["--url", &liar.url]).expect(3);
+    assert!(unproven.stdout.is_empty() && unproven.stderr.contains("give --checkpoint"));
+    let proven = cat(&["--url", &liar.url, "--checkpoint", "kept"]).expect(1).text();
+    assert!(proven.lines().count() == 18 && !proven.contains("forged"));
+    assert_eq!(cat(&["--checkpoint", "kept"]).expect(0).text().lines().count(), 19);
+}
+
+#[test]
+fn the_keys_of_retired_comcs_do_not_outvote_those_in_service() {
+    let stack = Stack::start();
+    let (device, _) = logged(&stack, "pump", Parameters::default());
+    // With other seeds under the same id, these ComCs certify a log that the device never signed.
+    let mut pilot = World::new(5);
+    let mut impostor = pilot.impersonate(&device);
+    let forged: Vec<_> = (0..20).map(|index| impostor.next(index, b"forged")).collect();
+    let claims = impostor.claims(&forged);
+    let judge = Judge::new(&pilot.trust, &mut pilot.comcs, &claims, |_| device.record(), Default::default());
+    let answers = judge.decide(&[]).receipts.remove(0).answers;
+    pilot.trust.comcs.iter_mut().for_each(|comc| comc.retired = true);
+    save_trust(&stack, |trust| trust.comcs.extend(pilot.trust.comcs));
+    let liar = changing_segments(&stack, &device, move |segment| {
+        segment.answers = answers.clone();
+        for (row, entry) in segment.rows.iter_mut().zip(&forged) {
+            (row.content, row.in_receipt) = (Content::Entry(entry.clone()), true);
+        }
+    });
+
+    let cat = || stack.run(&["cat", "pump", "--trust", "mine.json", "--url", &liar.url]);
+    assert_eq!(cat().expect(1).text(), "");
+    stack.kill_all_comcs();
+    assert_eq!(cat().expect(3).text(), "");
+}
+
+#[test]
+fn whatever_the_backend_says_against_a_log_is_believed() {
+    let stack = Stack::start();
+    let (device, _) = logged(&stack, "pump", Parameters::default());
+    let audit = |liar: &Server| stack.audit_with("pump", &["--url", &liar.url]);
+    let open = |device: Value, detail: Value| {
+        let name = device.as_str().map(|_| "valve");
+        json!([{"device": device, "device_name": name, "first_index": 7, "last_index": 7, "detail": detail}])
+    };
+
+    let details = [
+        json!({"kind": "fork", "whole_device": false}),
+        json!({"kind": "false_restart", "record": 7}),
+        json!({"kind": "tampered", "genuine_present": true, "cross_checked": true}),
+        json!({"kind": "missing"}),
+        json!({"kind": "silent", "last_heard": 0}),
+        json!({"kind": "ledger_mismatch", "leaf": 3}),
+    ];
+    for detail in details {
+        let expected = format!("{} 7-7", detail["kind"].as_str().unwrap());
+        let findings = open(json!(device.id()), detail);
+        let liar = lying_about(&stack, "findings?device=", move |page| page["findings"] = findings.clone());
+        assert_eq!((audit(&liar).status, audit(&liar).findings()), (1, vec![expected]));
+        stack.run(&["cat", "pump", "--url", &liar.url]).expect(1);
+    }
+
+    let mismatch_of = |device: Value| {
+        let findings = open(device, json!({"kind": "ledger_mismatch", "leaf": 3}));
+        audit(&lying_about(&stack, "findings?kind=", move |page| page["findings"] = findings.clone()))
+    };
+    assert_eq!(mismatch_of(Value::Null).findings(), ["ledger_mismatch 20-20"]);
+    let intact = mismatch_of(json!("11".repeat(16)));
+    assert_eq!((intact.status, &intact.json["caveats"][0]["devices"]), (0, &json!(["valve"])));
+
+    let listing = |field: &'static str, value: u32| -> Audit {
+        audit(&lying_about(&stack, "devices?", move |page| page["devices"][0][field] = value.into()))
+    };
+    assert_eq!(listing("highest_index", 24).findings(), ["missing 20-24"]);
+    assert_eq!(listing("compromised_from", 15).json["verdicts"]["after_compromise"], 5);
+    assert_eq!(listing("unburnt_shares", 0).status, 3);
+}
+
+#[test]
+fn a_kept_checkpoint_says_how_much_it_covers_and_its_declarations_outlast_the_backends_list() {
+    let stack = Stack::start();
+    stack.keep_checkpoint("early");
+    let (device, _) = logged(&stack, "pump", Parameters::default());
+    let early = stack.run(&["audit", "pump", "--checkpoint", "early"]).expect(0).text();
+    assert!(early.contains("your checkpoint covers 0 of the 20 entries"), "{early}");
+
+    stack.post(&format!("/devices/{}/compromises", device.id()), &json!({"from_index": 15}));
+    stack.keep_checkpoint("kept");
+    let liar = lying_backend(&stack, |path, reply| match path {
+        _ if path.contains("/compromises") => b"[]".into(),
+        _ if path.contains("devices?") => {
+            String::from_utf8(reply).unwrap().replace(r#""compromised_from":15"#, r#""compromised_from":null"#).into()
+        }
+        _ => reply,
+    });
+    assert_eq!(stack.audit_with("pump", &["--url", &liar.url]).status, 0);
+    let held = stack.audit_with("pump", &["--url", &liar.url, "--checkpoint", "kept"]);
+    assert_eq!((held.status, &held.json["under_checkpoint"]), (1, &json!(20)));
+}

@@ -1,0 +1,68 @@
+//! What `cat`, `export` and `verify` tell the person who runs them.
+
+use std::process::{Command, Stdio};
+
+use sealtrail_protocol::{Parameters, Scheme};
+use sealtrail_stack::{Stack, binary, run};
+
+use crate::altered;
+
+#[test]
+fn cat_gives_the_whole_logs_status_when_its_reader_has_gone_and_escapes_controls_on_a_terminal() {
+    let stack = Stack::start();
+    let mut device = stack.model("pump", Parameters::default());
+    let mut log: Vec<_> = (0..200).map(|index| device.next(index, &[b'x'; 1000])).collect();
+    log.push(device.next(200, b"\x1b[2Jwiped"));
+    stack.send(&device.frames(&log));
+    stack.audit("pump");
+    let into_closed_pipe = || {
+        let mut cat = stack.command(&["cat", "pump"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        drop(cat.stdout.take());
+        cat.wait().unwrap().code()
+    };
+    assert_eq!(into_closed_pipe(), Some(0));
+
+    assert!(stack.run(&["cat", "pump"]).expect(0).stdout.ends_with(b"\x1b[2Jwiped\n"));
+    let mut terminal = Command::new("script");
+    terminal.args(["-qec", "\"$SEALTRAIL\" cat pump", "/dev/null"]).env("SEALTRAIL", binary()).envs(&stack.env);
+    assert!(run(&mut terminal, b"").expect(0).text().contains(r"\x1b[2Jwiped"));
+
+    stack.send(&device.frames(&[altered(&log[199])]));
+    assert_eq!(into_closed_pipe(), Some(1));
+}
+
+#[test]
+fn the_last_line_of_verify_claims_every_entry_only_for_a_whole_log_with_nothing_withheld() {
+    let stack = Stack::start();
+    let mut device = stack.model("pump", Parameters::default());
+    let log = device.log(10);
+    stack.send(&device.frames(&log));
+    stack.audit("pump");
+    stack.keep_checkpoint("kept");
+    let verified = |options: &[&str]| {
+        stack.run(&[&["export", "pump", "-o", "case.zip", "--force"], options].concat()).expect(0);
+        stack.run(&["verify", "case.zip", "--checkpoint", "kept"]).expect(0).text()
+    };
+    let whole = verified(&[]);
+    assert!(whole.ends_with("every entry in it is verified.\n"));
+    assert!(whole.contains("covers 10 of the 10 entries") && whole.contains("no bundle shows that it is complete"));
+    assert!(verified(&["--from", "3"]).ends_with("It holds only a part of the log.\n"));
+    assert!(verified(&["--since", "2020-01-01"]).ends_with("It holds only a part of the log.\n"));
+    assert!(verified(&["--withhold", "3"]).ends_with("It withholds 1 payload.\n"));
+    stack.run(&["verify", "case.zip", "--strict"]).expect(1);
+    stack.run(&["export", "pump", "-o", "slip.zip", "--withhold", "33"]).expect_error("nothing can be withheld");
+}
+
+#[test]
+fn an_export_warns_that_a_fork_gives_away_a_fixed_key() {
+    let stack = Stack::start();
+    let mut device = stack.model("meter", Parameters { scheme: Scheme::Lrsha, ..Parameters::default() });
+    let log = [device.log(5), vec![device.sign(3, 0, b"the clone's")]].concat();
+    let export = |frames: &[Vec<u8>]| {
+        stack.send(&device.frames(frames));
+        stack.audit("meter");
+        stack.run(&["export", "meter", "-o", "case.zip", "--force"]).expect(0).stderr
+    };
+    assert_eq!(export(&log[..5]), "");
+    assert!(export(&log).contains("can work out that key"));
+}
