@@ -1,55 +1,94 @@
-# Each part keeps its own rules beside its code, and adds its targets to LINTS, TESTS and BENCHES.
+# Each part keeps its own rules beside its code, and adds its targets to the lists below.
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 .DEFAULT_GOAL := build
 .DELETE_ON_ERROR:
+MAKEFLAGS += --no-print-directory
 
 # Where `setup` puts the compilers that this machine lacks.
 export PATH := $(abspath target/toolchain/bin):$(HOME)/.cargo/bin:$(PATH)
 
 LINTS := lint-rust lint-shell
-TESTS := test-rust
+TESTS :=
+# Tests that only compute and have no deadline. They run, like the lints, while the other tests wait for something.
+PATIENT_TESTS :=
 BENCHES :=
-# What the Rust tests run: firmware, the enclave, and C programs.
+# What the Rust tests run: firmware, the enclave, C programs and outside checkers.
 RUST_TEST_INPUTS :=
 
-include $(sort $(wildcard device/*.mk enclave/*.mk web/*.mk tests/*.mk tests/*/*.mk deploy/*.mk))
+# The other parts use what the first two define.
+include tests/tools/tools.mk tests/bench/bench.mk
+include $(filter-out $(MAKEFILE_LIST),$(sort $(wildcard device/*.mk enclave/*.mk web/*.mk tests/*/*.mk deploy/*.mk)))
 
-.PHONY: setup build debug-build demo test lint bench openapi test-rust lint-rust lint-shell
-setup:
+# `test`, `check` and `bench` start make again with RUN_LOGS set, and each recipe's output and time are kept there.
+ifdef RUN_LOGS
+SHELL = $(if $(filter $@,$(LINTS) $(PATIENT_TESTS)),nice -n 19) tests/tools/record $(RUN_LOGS) $(or $@,-)
+endif
+SIDE_BY_SIDE = --jobs=$(1) --output-sync=target
+
+.PHONY: setup-build setup-demo setup
+# Each step installs more, so that compiling can start before the largest packages are there.
+setup-build:
+	@.ci/setup build
+setup-demo: setup-build
+	@.ci/setup demo
+setup: setup-demo
 	@.ci/setup
 
-# Cargo builds its dependencies again for each selection of packages, so each profile has one.
-build: setup console
-	cargo build --locked --release --package sealtrail --package sealtrail-demo --package sealtrail-bench
+.PHONY: crates build release-build debug-build demo openapi
+crates: setup-build
+	cargo fetch --locked --quiet --target $$(rustc --print host-tuple)
 
-# The backend looks for web/dist when it is compiled.
-debug-build: setup console
+build:
+	@$(MAKE) --jobs=3 release-build setup-demo
+
+# The backend embeds web/dist when it is compiled.
+release-build: console crates
+	MAKEFLAGS= cargo build --locked --release --package sealtrail --package sealtrail-demo
+
+debug-build: console crates
 	cargo build --locked --workspace --all-targets
 
 DEMO_PORT ?= 0
-demo: build avr-firmware
+demo:
+	@$(MAKE) --jobs=3 release-build target/avr/logger.elf
 	rm -rf target/demo
 	@target/release/sealtrail-demo --dir target/demo --port $(DEMO_PORT) --fleet
-
-test: lint $(TESTS)
-
-lint: setup $(LINTS)
-
-# A missed bar fails the run, and does not keep the other figures from being measured.
-bench: build
-	$(MAKE) --no-print-directory --keep-going $(BENCHES)
 
 openapi: debug-build
 	target/debug/sealtrail openapi >web/openapi.json
 
-test-rust: debug-build $(RUST_TEST_INPUTS)
-	cargo test --locked --workspace --no-fail-fast
-	cargo test --locked --workspace --test replicas -- --ignored
+.PHONY: test check lint test-inputs all-tests quick-tests test-rust check-rust lint-rust lint-shell
+# Everything is built before anything runs, so that no test with a deadline competes with a compiler.
+test:
+	@tests/tools/run-parts target/runs/test "$(call SIDE_BY_SIDE,4) test-inputs" "$(call SIDE_BY_SIDE,3) all-tests"
 
-lint-rust: setup
+check:
+	@tests/tools/run-parts target/runs/check "$(call SIDE_BY_SIDE,3) quick-tests"
+
+lint: $(LINTS)
+
+# Make starts them in this order, so the longest come first.
+test-inputs: debug-build setup $(RUST_TEST_INPUTS)
+all-tests: test-rust test-console $(TESTS) $(LINTS) $(PATIENT_TESTS)
+quick-tests: check-rust lint-rust lint-console test-providers test-second-verifier
+
+# Most tests spend part of their time waiting for a server, so more of them run at once than there are cores.
+RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
+CARGO_TEST = RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --locked --workspace --no-fail-fast
+
+test-rust: debug-build setup $(RUST_TEST_INPUTS)
+	$(CARGO_TEST)
+	$(CARGO_TEST) --test replicas -- --ignored
+
+# The formats, the verdicts, bundles, and one way through the whole stack.
+check-rust: debug-build target/avr/logger.elf $(PYTHON_READY)
+	$(CARGO_TEST) --lib --test signing_vectors --test verdicts --test bundles
+	$(CARGO_TEST) --test system -- main_job:: api:: --skip schemathesis
+
+lint-rust: console crates setup
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets --features sealtrail-fuzz/targets -- -D warnings
 
 lint-shell: setup
-	shellcheck .ci/run .ci/setup enclave/build-elf
+	shellcheck .ci/run .ci/setup enclave/build-elf tests/tools/{record,run-parts,unpack-crate}

@@ -5,15 +5,15 @@ DIST_NEEDS_ENCLAVE := $(if $(filter target/enclave,$(DIST_ENCLAVE)),enclave)
 DEPLOY_TOOLS := target/deploy-checkers
 
 .PHONY: dist test-dist test-release test-install lint-deploy
-dist: setup $(if $(filter target/release/sealtrail,$(SEALTRAIL)),build) $(DIST_NEEDS_ENCLAVE)
+dist: setup $(if $(filter target/release/sealtrail,$(SEALTRAIL)),release-build) $(DIST_NEEDS_ENCLAVE)
 	deploy/package/build $(SEALTRAIL) target/dist $(DIST_ENCLAVE)
 
 test-dist: setup debug-build $(DIST_NEEDS_ENCLAVE)
 	DIST_COMPRESSION=1 deploy/package/build target/debug/sealtrail target/dist-test $(DIST_ENCLAVE)
-	deploy/tests/packages target/dist-test
+	CONSOLE=yes deploy/tests/packages target/dist-test
 TESTS += test-dist
 
-# The next two each cost a whole build, so `make test` leaves them out. Only a release build holds the console.
+# The next two each cost a whole build, so `make test` leaves them out.
 test-release: dist
 	CONSOLE=yes deploy/tests/packages target/dist
 
@@ -21,13 +21,10 @@ test-release: dist
 test-install: setup
 	deploy/tests/cargo-install $(INSTALL_FLAGS)
 
-$(DEPLOY_TOOLS)/ready: deploy/tests/requirements.txt | setup
-	rm -rf $(DEPLOY_TOOLS)
-	/usr/bin/python3 -m venv $(DEPLOY_TOOLS)
-	$(DEPLOY_TOOLS)/bin/pip install --quiet --no-compile --requirement $<
+$(DEPLOY_TOOLS)/ready: deploy/deploy.mk | setup-build
 	npm install --silent --no-save --ignore-scripts --prefix $(DEPLOY_TOOLS) dockerfile-utils@0.16.3
 	touch $@
 
-lint-deploy: $(DEPLOY_TOOLS)/ready
-	deploy/tests/lint $(DEPLOY_TOOLS)
+lint-deploy: setup $(DEPLOY_TOOLS)/ready $(PYTHON_READY)
+	PATH=$(abspath $(PYTHON_BIN)):$(abspath $(DEPLOY_TOOLS))/node_modules/.bin:$$PATH deploy/tests/lint
 LINTS += lint-deploy

@@ -73,10 +73,19 @@ $(KERNELS_TAINTED): $(KERNELS_OUT)/constant-time-%: tests/device/kernels/constan
 	@$(KERNELS_HOST) -$* -Wconversion -pedantic $< $(CRYPTO_SOURCES) -o $@
 
 .PHONY: test-kernels test-constant-time test-device-bars bench-device bench-avr profile-device
-TESTS += test-kernels test-constant-time test-device-bars
-BENCHES += bench-device
+PATIENT_TESTS += test-kernels test-constant-time test-device-bars
+BENCHES += bench-avr
 
-test-kernels: $(KERNELS_OUT)/test $(KERNELS_IMAGES) $(KERNELS_BARRED) $(KERNELS_OUT)/bench-unwiped.elf
+# Ascon's published known answers, from the crates that the verifier uses.
+ASCON_ANSWERS := target/libraries/ascon-aead-answers target/libraries/ascon-hash-answers
+target/libraries/ascon-aead-answers: | setup-build
+	tests/tools/unpack-crate ascon-aead 0.6.0 \
+		6cba922132fed390c20be89a16fa713999c46b2ce84ac4b0ecee0f3586a39d88 tests/data $@
+target/libraries/ascon-hash-answers: | setup-build
+	tests/tools/unpack-crate ascon-hash 0.4.0 \
+		0c2430ca8a6b1b7c5665b3a367bd1083d229ccd340131f89cdaeb3cfc247b68b tests/data $@
+
+test-kernels: $(KERNELS_OUT)/test $(KERNELS_IMAGES) $(KERNELS_BARRED) $(KERNELS_OUT)/bench-unwiped.elf | $(ASCON_ANSWERS)
 	$< $(KERNELS_OUT)
 
 # The last run leaks on purpose, and passes only if Valgrind says so.
@@ -89,9 +98,8 @@ test-device-bars: $(KERNELS_OUT)/bench $(KERNELS_BARRED)
 
 bench-device: bench-avr
 
-bench-avr: $(KERNELS_OUT)/bench $(KERNELS_TIMED)
-	@mkdir -p target/bench
-	$< $(KERNELS_OUT) target/bench/device.json
+bench-avr: $(KERNELS_OUT)/bench $(KERNELS_TIMED) | $(BENCH_OUT)
+	$< $(KERNELS_OUT) $(BENCH_OUT)/device.json
 
 profile-device: $(KERNELS_OUT)/bench $(KERNELS_TIMED)
 	$< $(KERNELS_OUT) $(KERNELS_OUT)/bars.json --profile

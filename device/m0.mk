@@ -46,16 +46,16 @@ $(M0_FIRMWARE): $(M0_SIGNER) $(M0_INPUTS) $(wildcard device/core/*.h device/core
 		$(filter-out $(M0_INPUTS) device/core/providers/%,$(filter %.c %.S,$^)) -o $@
 
 # The ECDSA libraries, each with its fastest settings for this core.
-target/libraries/wolfssl:
+target/libraries/wolfssl: | setup-build
 	tests/tools/unpack-crate wolfssl-sys 5.3.0 \
 		e04fb531435ec8ba1852ee9df66ab351cdb1e3aec1da4013787ae93efa3adac6 wolfssl-src $@
-target/libraries/mbedtls:
+target/libraries/mbedtls: | setup-build
 	tests/tools/unpack-crate mbedtls-sys-auto 2.28.15 \
 		2fdbd15978db1dec7592cf8864094bcf6f7a101d7f84af15c2423967079982c1 vendor $@
-target/libraries/micro-ecc:
+target/libraries/micro-ecc: | setup-build
 	tests/tools/unpack-crate micro-ecc-sys 0.3.2 \
 		1b861c7e7eba25ec3fe0fde221a46bf38bd1ad200a5404b6f7e45c99b74a00fa micro-ecc $@
-target/libraries/bearssl:
+target/libraries/bearssl: | setup-build
 	tests/tools/unpack-crate bearssl-sys 0.0.4 \
 		7dcec37be7df2d8c70c8c78881ce17eee0a5b18e911341ce04bd59eeeaa6023e lib/BearSSL $@
 
@@ -82,9 +82,8 @@ m0-firmware: $(filter-out %/bench-aes.elf,$(M0_FIRMWARE)) $(M0_OUT)/ecdsa-wolfss
 test-m0: m0-firmware
 	cargo test --workspace --test m0
 
+BENCHES += bench-m0
 bench-device: bench-m0
 
-# After the AVR's, since both write one file.
-bench-m0: build $(M0_BENCHES) $(M0_ECDSA) | $(if $(filter bench-m0,$(MAKECMDGOALS)),,bench-avr)
-	@mkdir -p target/bench
-	target/release/sealtrail-bench target/bench/device.json m0
+bench-m0: bench-build $(M0_BENCHES) $(M0_ECDSA)
+	$(BENCH) $(BENCH_OUT)/device.json m0

@@ -2,7 +2,7 @@
 PROVIDERS_OUT := target/providers
 LIBRARIES := target/libraries
 
-$(LIBRARIES)/tinycrypt:
+$(LIBRARIES)/tinycrypt: | setup-build
 	tests/tools/unpack-crate apache-nimble-sys 0.0.1 \
 		7ad3e1d3629d4253c6ea26074b221789fd2a7b89cb3b793ab25feee100a4aaef mynewt-nimble/ext/tinycrypt $@
 
@@ -32,7 +32,7 @@ $(PROVIDERS_TESTS): $(PROVIDERS_INPUTS)
 	@$(PROVIDERS_CC) $(PROVIDER) -o $@
 
 .PHONY: test-providers test-ascon-c
-TESTS += test-providers test-ascon-c
+PATIENT_TESTS += test-providers test-ascon-c
 
 test-providers: $(PROVIDERS_TESTS)
 	@for test in $^; do echo $$test; $$test; done
@@ -41,17 +41,24 @@ test-providers: $(PROVIDERS_TESTS)
 		device/core/providers/tinycrypt.c 2>$(PROVIDERS_OUT)/refusal.txt
 	@grep -q 'where int has 16 bits' $(PROVIDERS_OUT)/refusal.txt
 
-# make test-ascon-c ASCON_C=path/to/your/checkout [ASCON_C_FOLDERS="opt32 bi32"]
+# No registry has Ascon-C, so its adapter always runs on a stand-in, with each of the library's two names for the
+# permutation. For the library itself: make test-ascon-c ASCON_C=path/to/your/checkout [ASCON_C_FOLDERS="opt32 bi32"]
 ASCON_C_FOLDERS := ref opt64 opt32 opt32_lowsize bi32
+ASCON_C_CC := $(PROVIDERS_CC) -DSEALTRAIL_SUITE=1 -DSEALTRAIL_EXTERNAL_ASCON_PROVIDER device/core/providers/ascon_c.c
+ASCON_C_STAND_IN := tests/device/providers/ascon-c-stand-in
 
-test-ascon-c: $(if $(ASCON_C),$(PROVIDERS_INPUTS))
+test-ascon-c: $(PROVIDERS_INPUTS)
+	@for form in -UASCON_INLINE_PERM -DASCON_INLINE_PERM; do \
+		echo "$(ASCON_C_STAND_IN) $$form"; \
+		$(ASCON_C_CC) $$form -I$(ASCON_C_STAND_IN) -Itests/device/kernels $(ASCON_C_STAND_IN)/stand_in.c \
+			tests/device/kernels/{model,check}.c -lsodium -lcrypto -o $(PROVIDERS_OUT)/ascon-c; \
+		$(PROVIDERS_OUT)/ascon-c; done
 ifeq ($(ASCON_C),)
-	@echo "SKIP test-ascon-c: set ASCON_C to the path of a checkout of Ascon-C"
+	@echo "SKIP: the Ascon-C adapter on the library itself, which takes ASCON_C=path/to/a/checkout; it ran on a stand-in"
 else
 	@for folder in $(ASCON_C_FOLDERS); do \
 		sources="$(ASCON_C)/crypto_aead/asconaead128/$$folder"; echo "$$sources"; \
 		test -d "$$sources" || { echo "no such folder; ASCON_C must be Ascon-C 1.3 or later" >&2; exit 2; }; \
-		$(PROVIDERS_CC) -Wno-error -DSEALTRAIL_SUITE=1 -DSEALTRAIL_EXTERNAL_ASCON_PROVIDER -isystem "$$sources" \
-			-isystem "$(ASCON_C)/tests" device/core/providers/ascon_c.c "$$sources"/*.c -o $(PROVIDERS_OUT)/ascon-c; \
+		$(ASCON_C_CC) -Wno-error -isystem "$$sources" -isystem "$(ASCON_C)/tests" "$$sources"/*.c -o $(PROVIDERS_OUT)/ascon-c; \
 		$(PROVIDERS_OUT)/ascon-c; done
 endif

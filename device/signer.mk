@@ -21,7 +21,7 @@ SIGNER_AVR_BUILD = avr-gcc -mmcu=atmega2560 -DF_CPU=16000000UL -Os -mcall-prolog
 	$(AVR_KERNEL_FLAGS) -DSEALTRAIL_SELF_TEST -Idevice/ports/avr $(LOGGER_FLAGS) $(SIGNER_SOURCES) $(CRYPTO_SOURCES) \
 	$(AVR_KERNEL_SOURCES) $(addprefix device/ports/avr/,eeprom.c uart.c clock.c)
 
-$(SIGNER_FIRMWARE): $(SIGNER_AVR_FILES)
+$(SIGNER_FIRMWARE): $(SIGNER_AVR_FILES) | setup-demo
 	@mkdir -p $(@D)
 	@echo "avr-gcc $@"
 	@$(SIGNER_AVR_BUILD) $(FIRMWARE_FLAGS) $(filter %/main.c,$^) -o $@.new
@@ -60,7 +60,7 @@ ARDUINO_LIBRARY := target/arduino/libraries/Sealtrail
 .PHONY: arduino-library
 arduino-library: target/arduino/Sealtrail.zip
 
-target/arduino/Sealtrail.zip: $(SIGNER_AVR_FILES) $(shell find device/ports/arduino -type f)
+target/arduino/Sealtrail.zip: $(SIGNER_AVR_FILES) $(shell find device/ports/arduino -type f) | setup-demo
 	@rm -rf $@ $(ARDUINO_LIBRARY)
 	@mkdir -p $(ARDUINO_LIBRARY)/src/ports/avr
 	@cp -r LICENSE device/ports/arduino/{library.*,examples} $(ARDUINO_LIBRARY)
@@ -102,11 +102,14 @@ test-conformance: setup target/cmake/sign_arguments
 	cd target/cmake/host && ./sealtrail_conformance_host
 
 # The Rust tests of the signer run these, and build them if they are not there.
+SIGNER_PROGRAMS := target/avr/arduino-example.elf target/avr/cmake-logger.elf target/cmake/sign_arguments
+$(SIGNER_PROGRAMS): | setup
+
 .PHONY: signer-programs
-signer-programs: avr-firmware target/avr/arduino-example.elf target/avr/cmake-logger.elf target/cmake/sign_arguments
+signer-programs: avr-firmware $(SIGNER_PROGRAMS)
 
 .PHONY: test-signer
-TESTS += test-conformance
+PATIENT_TESTS += test-conformance
 RUST_TEST_INPUTS += signer-programs
 test-signer: setup signer-programs test-conformance
 	cargo test -p sealtrail-signer -p sealtrail-avr-sim -p sealtrail-power-cuts

@@ -9,22 +9,27 @@ ENCLAVE_SIGNING_KEY ?= $(ENCLAVE)/signing-key.pem
 ENCLAVE_HEAP ?= 0xf000000
 ENCLAVE_LAYOUT := --heap-size $(ENCLAVE_HEAP) --stack-size 0x40000 --threads 8
 
-$(ELF2SGXS): | setup
+$(ELF2SGXS): | setup-build
 	CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --debug --locked --root $(ENCLAVE)/tools \
 		--bin ftxsgx-elf2sgxs fortanix-sgx-tools@0.6.4
 
-$(ENCLAVE)/signing-key.pem: | setup
+$(ENCLAVE)/signing-key.pem: | setup-build
 	mkdir -p $(@D)
 	umask 077 && openssl genrsa -3 -out $@ 3072
 
-# The tests have built the runner with the workspace already, and another selection would build it again.
-ENCLAVE_RUNNER := --package sealtrail-enclave
-test-rust: ENCLAVE_RUNNER := --workspace --all-targets
+# The tests build the runner with the workspace, and another selection would build it again.
+.PHONY: enclave-runner enclave-elf enclave
+ifneq ($(filter test-inputs all-tests test-rust test-dist,$(MAKECMDGOALS)),)
+enclave-runner: debug-build
+else
+enclave-runner: setup-build
+	cargo build --locked --package sealtrail-enclave
+endif
 
-.PHONY: enclave
-enclave: $(ELF2SGXS) $(ENCLAVE_SIGNING_KEY) | setup
+enclave-elf: setup-build
 	enclave/build-elf
-	cargo build $(ENCLAVE_RUNNER)
+
+enclave: enclave-elf $(ELF2SGXS) $(ENCLAVE_SIGNING_KEY) enclave-runner
 	install target/debug/sealtrail-enclave $(ENCLAVE)/
 	$(ELF2SGXS) $(ENCLAVE_ELF) $(ENCLAVE_LAYOUT) --output $(ENCLAVE)/comc.sgxs
 	@$(ENCLAVE)/sealtrail-enclave sign $(ENCLAVE)/comc.sgxs $(ENCLAVE_SIGNING_KEY)
@@ -33,7 +38,7 @@ COMC_PACKAGES := $(addprefix --package ,sealtrail-comc sealtrail-comc-client sea
 
 # The workspace's lint sees enclave/sgx only as the host would build it, which is without its code.
 .PHONY: lint-enclave
-lint-enclave: | setup
+lint-enclave: | setup-build
 	enclave/build-elf clippy -- -D warnings
 
 .PHONY: test-enclave
@@ -41,10 +46,5 @@ test-enclave: enclave
 	cargo test $(COMC_PACKAGES) --tests -- --include-ignored
 	cargo test --workspace --test replicas -- --include-ignored
 
-.PHONY: bench-comc
-bench-comc: build
-	target/release/sealtrail-bench target/bench/server.json comc
-
 LINTS += lint-enclave
 RUST_TEST_INPUTS += enclave
-BENCHES += bench-comc

@@ -1,26 +1,38 @@
-# Evidence bundles. Their tests are the crate's own, and make this outside checker themselves.
-BUNDLE_TOOLS := target/bundle-checkers
+# `make bench` measures every figure into target/bench, one benchmark at a time. BENCHES='bench-a bench-b' chooses some.
+# With TRIAL=1 the long ones are a twentieth of their size, which shows only that they run.
+export BENCH_OUT := target/bench$(if $(TRIAL),-trial)
+export BENCH_TRIAL := $(TRIAL)
+BENCH := target/release/sealtrail-bench
 
-$(BUNDLE_TOOLS)/ready: server/bundle/tests/requirements.txt
-	rm -rf $(BUNDLE_TOOLS)
-	/usr/bin/python3 -m venv $(BUNDLE_TOOLS)
-	$(BUNDLE_TOOLS)/bin/pip install --quiet --no-compile --no-deps --requirement $<
-	touch $@
+.PHONY: bench bench-build bench-server bench-comc bench-bundle
+# A missed bar fails the run, and does not keep the other figures from being measured or drawn.
+bench:
+	@tests/tools/run-parts target/runs/bench "--jobs=1 $(filter-out bench-papers,$(BENCHES)) $(filter bench-papers,$(BENCHES))"
 
-.PHONY: bundle-checkers bench-bundle
-bundle-checkers: setup $(BUNDLE_TOOLS)/ready
-TESTS += bundle-checkers
+bench-build: console crates setup
+	cargo build --locked --release --package sealtrail --package sealtrail-demo --package sealtrail-bench
 
-# Debian's syslog-ng cannot be installed beside rsyslog, which other tests need, so it is only unpacked.
+$(BENCH_OUT):
+	@mkdir -p $@
+
+bench-server: bench-build
+	$(BENCH) $(BENCH_OUT)/server.json schemes verify pipeline
+
+bench-comc: bench-build
+	$(BENCH) $(BENCH_OUT)/server.json comc
+
+# Debian's syslog-ng cannot be installed beside rsyslog, which the tests need, so it is only unpacked.
 SLOG := $(abspath target/slog)
 
-$(SLOG)/ready:
+$(SLOG)/ready: | setup
 	rm -rf $(SLOG) && mkdir -p $(SLOG)
+	.ci/setup --update
 	cd $(SLOG) && apt-get download -qq syslog-ng-core syslog-ng-mod-slog
 	for package in $(SLOG)/*.deb; do dpkg-deb --extract "$$package" $(SLOG); done
 	touch $@
 
-bench-bundle: build $(SLOG)/ready
+bench-bundle: bench-build $(SLOG)/ready
 	PATH="$(SLOG)/usr/bin:$$PATH" LD_LIBRARY_PATH="$$(echo $(SLOG)/usr/lib/syslog-ng{,/[0-9]*} | tr ' ' :)" \
-		target/release/sealtrail-bench target/bench/server.json bundle
-BENCHES += bench-bundle
+		$(BENCH) $(BENCH_OUT)/server.json bundle
+
+BENCHES += bench-server bench-comc bench-bundle

@@ -1,13 +1,6 @@
 # The comparison with the papers: docs/performance.md and its plots, from the figures in target/bench/.
 PAPERS_OUT := target/papers
-PAPERS_TOOLS := $(PAPERS_OUT)/venv/bin
-PAPERS_PYTHON := MPLCONFIGDIR=$(PAPERS_OUT)/matplotlib $(PAPERS_TOOLS)/python -B
-
-$(PAPERS_OUT)/venv/ready: tests/bench/papers/requirements.txt | setup
-	rm -rf $(@D)
-	/usr/bin/python3 -m venv $(@D)
-	$(PAPERS_TOOLS)/pip install --quiet --no-compile --no-deps --requirement $<
-	touch $@
+PAPERS_PYTHON := MPLCONFIGDIR=$(PAPERS_OUT)/matplotlib $(PYTHON_BIN)/python -B
 
 # A conventional signature on the same simulator: micro-ecc's ECDSA, with its AVR assembly and its fastest settings.
 # That assembly does not compile for one size of curve alone, so P-224 stays switched on.
@@ -26,28 +19,20 @@ $(PAPERS_OUT)/ecdsa-bench: tests/bench/avr/ecdsa_bench.c $(wildcard tests/device
 	@echo "$(CC) $@"
 	@$(KERNELS_HOST) -O1 $(filter %.c,$^) $(KERNELS_LIBRARIES) -o $@
 
-.PHONY: bench-ecdsa-avr bench-papers performance-page test-papers lint-papers
+.PHONY: bench-ecdsa-avr bench-papers performance-page test-papers
 BENCHES += bench-ecdsa-avr bench-papers
-TESTS += test-papers
-LINTS += lint-papers
+PATIENT_TESTS += test-papers
 
-bench-ecdsa-avr: $(PAPERS_OUT)/ecdsa-bench $(PAPERS_OUT)/ecdsa.elf
-	@mkdir -p target/bench
-	$^ target/bench/ecdsa-avr.json
+bench-ecdsa-avr: $(PAPERS_OUT)/ecdsa-bench $(PAPERS_OUT)/ecdsa.elf | $(BENCH_OUT)
+	$^ $(BENCH_OUT)/ecdsa-avr.json
 
-# From the figures that are there, with no new measurement.
-performance-page: $(PAPERS_OUT)/venv/ready
+# Both take the figures that are there, with no new measurement. The first writes a copy of the page beside them.
+bench-papers: $(PYTHON_READY)
+	install -D -m 644 docs/performance.md $(BENCH_OUT)/docs/performance.md
+	$(PAPERS_PYTHON) tests/bench/papers/compare.py $(BENCH_OUT) $(BENCH_OUT)/docs
+
+performance-page: $(PYTHON_READY)
 	$(PAPERS_PYTHON) tests/bench/papers/compare.py target/bench docs
 
-test-papers: $(PAPERS_OUT)/venv/ready
+test-papers: $(PYTHON_READY)
 	$(PAPERS_PYTHON) -m unittest discover --quiet --start-directory tests/bench/papers
-
-lint-papers: $(PAPERS_OUT)/venv/ready
-	$(PAPERS_TOOLS)/ruff check --no-cache --select E,F,I,B,UP --line-length 120 tests/bench/papers
-	$(PAPERS_TOOLS)/ruff format --no-cache --check --line-length 120 tests/bench/papers
-	$(PAPERS_TOOLS)/mypy --strict --cache-dir $(PAPERS_OUT)/mypy tests/bench/papers
-
-# After every other benchmark, those of files that are read later included.
-.SECONDEXPANSION:
-bench-papers: $(PAPERS_OUT)/venv/ready | $$(filter-out bench-papers,$$(BENCHES))
-	$(PAPERS_PYTHON) tests/bench/papers/compare.py target/bench docs

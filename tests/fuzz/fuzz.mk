@@ -6,24 +6,14 @@ FUZZ_TARGETS ?= frame comc_message trust_file checkpoint bundle bundle_signed ke
 FUZZ := target/fuzz
 FUZZ_HOST = $(shell rustc --print host-tuple)
 FUZZ_PROGRAMS = $(FUZZ)/$(FUZZ_HOST)/debug
-FUZZ_MANIFEST := --manifest-path tests/fuzz/Cargo.toml
 FUZZ_COVERAGE := -Cpasses=sancov-module $(addprefix -Cllvm-args=-sanitizer-coverage-,level=3 inline-8bit-counters pc-table trace-compares)
 
-# Naming the target keeps the coverage flags away from build scripts.
-FUZZ_CARGO = RUSTFLAGS="$(FUZZ_COVERAGE)" CARGO_BUILD_TARGET=$(FUZZ_HOST) CARGO_TARGET_DIR=$(FUZZ) cargo
-
-# The targets are built with the product's own versions.
-tests/fuzz/Cargo.lock: Cargo.lock
-	cp $< $@
-
-.PHONY: fuzz-build lint-fuzz
-fuzz-build: tests/fuzz/Cargo.lock
-	$(FUZZ_CARGO) build $(FUZZ_MANIFEST)
-
-lint-fuzz: tests/fuzz/Cargo.lock
-	cargo fmt $(FUZZ_MANIFEST) --check
-	$(FUZZ_CARGO) clippy $(FUZZ_MANIFEST) -- -D warnings
-LINTS += lint-fuzz
+# Naming the target keeps the coverage flags away from build scripts. The dev profile keeps overflow checks and debug
+# assertions, which are half of what a fuzzer finds.
+.PHONY: fuzz-build
+fuzz-build: setup-build
+	RUSTFLAGS="$(FUZZ_COVERAGE)" CARGO_PROFILE_DEV_OPT_LEVEL=1 CARGO_INCREMENTAL=0 \
+		cargo build --locked --package sealtrail-fuzz --features libfuzzer --target $(FUZZ_HOST) --target-dir $(FUZZ)
 
 .PHONY: fuzz
 fuzz: fuzz-build

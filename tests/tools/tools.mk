@@ -1,23 +1,30 @@
-# A verifier in Python that follows docs/protocol.md, run on frozen segments.
-SECOND_VERIFIER := tests/tools/second-verifier
-SECOND_VERIFIER_TOOLS := target/second-verifier-tools
-# ruff comes from the environment that tests/siem.mk makes.
-SECOND_VERIFIER_RUFF := target/siem-checkers/bin/ruff
+# One Python environment for every outside checker and linter. A test that needs it makes $(PYTHON_READY) itself.
+PYTHON_BIN := target/python/bin
+PYTHON_READY := target/python/ready
 
-$(SECOND_VERIFIER_TOOLS)/ready: $(SECOND_VERIFIER)/requirements.txt | setup
-	rm -rf $(SECOND_VERIFIER_TOOLS)
-	/usr/bin/python3 -m venv $(SECOND_VERIFIER_TOOLS)
-	$(SECOND_VERIFIER_TOOLS)/bin/pip install --quiet --no-compile --no-deps --requirement $<
+$(PYTHON_READY): tests/tools/requirements.txt | setup-build
+	rm -rf $(@D)
+	/usr/bin/python3 -m venv $(@D)
+	$(PYTHON_BIN)/pip install --quiet --no-compile --no-deps --requirement $<
 	touch $@
 
-.PHONY: test-second-verifier lint-second-verifier
+# The fields of the Elastic Common Schema, for the SIEM formats' checker.
+target/python/ecs.json: $(PYTHON_READY)
+	cd $(@D) && tar -xzf "$$(npm pack --silent @elastic/ecs@9.4.0)" package/generated/ecs_flat.js
+	cd $(@D) && node -p 'JSON.stringify(require("./package/generated/ecs_flat.js").EcsFlat)' >$(@F)
+
+RUST_TEST_INPUTS += target/python/ecs.json
+
+PYTHON_FOLDERS := server/siem/tests/checkers tests/bench/papers tests/tools/second-verifier
+
+.PHONY: lint-python test-second-verifier
+lint-python: $(PYTHON_READY)
+	$(PYTHON_BIN)/ruff check --no-cache --select E,F,I,B,UP,ANN --line-length 120 $(PYTHON_FOLDERS)
+	$(PYTHON_BIN)/ruff format --no-cache --check --line-length 120 $(PYTHON_FOLDERS)
+	$(PYTHON_BIN)/mypy --strict --cache-dir target/python/mypy tests/bench/papers tests/tools/second-verifier/verify.py
+LINTS += lint-python
+
+# A verifier in Python that follows docs/protocol.md, run on frozen segments.
 test-second-verifier: setup
-	/usr/bin/python3 -B $(SECOND_VERIFIER)/test_verify.py
-
-lint-second-verifier: $(SECOND_VERIFIER_TOOLS)/ready target/siem-checkers/ready
-	$(SECOND_VERIFIER_RUFF) check --no-cache --select E,F,I,B,UP --line-length 120 $(SECOND_VERIFIER)
-	$(SECOND_VERIFIER_RUFF) format --no-cache --check --line-length 120 $(SECOND_VERIFIER)
-	$(SECOND_VERIFIER_TOOLS)/bin/mypy --strict --cache-dir $(SECOND_VERIFIER_TOOLS)/cache $(SECOND_VERIFIER)/verify.py
-
-TESTS += test-second-verifier
-LINTS += lint-second-verifier
+	/usr/bin/python3 -B tests/tools/second-verifier/test_verify.py
+PATIENT_TESTS += test-second-verifier

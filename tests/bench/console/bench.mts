@@ -1,16 +1,17 @@
-// Times the console on a device with a million entries, in a fleet of 10,000. docs/performance-console.md has the method.
+// Times the console on a device with a million entries, in a fleet of 10,000.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, signIn, unguarded as test, type Browser, type Page } from '../../../web/tests/support/fixtures';
 import { alter, PAYLOAD_AT, splitFrames } from '../../../web/tests/support/frames';
 import { binary, REPOSITORY, Stack } from '../../../web/tests/support/stack';
 
-const ENTRIES = 1_000_000;
-const DEVICES = 10_000;
-const BAD_INDEX = 654_321;
+const SCALE = process.env.BENCH_TRIAL ? 20 : 1;
+const ENTRIES = 1_000_000 / SCALE;
+const DEVICES = 10_000 / SCALE;
+const BAD_INDEX = Math.floor(654_321 / SCALE);
 const BAR_MS = 1000;
 const BAR_ROWS = 100;
-const RESULTS = join(REPOSITORY, 'target/bench/console.json');
+const RESULTS = join(REPOSITORY, process.env.BENCH_OUT ?? 'target/bench', 'console.json');
 
 type Figures = Record<string, number>;
 
@@ -99,16 +100,17 @@ async function jumps(page: Page): Promise<Figures> {
 
 async function fleet(page: Page): Promise<Figures> {
   await page.getByRole('navigation', { name: 'Main' }).getByRole('link', { name: 'Devices' }).click();
-  await expect(page.getByText('10,000 devices')).toBeVisible();
+  await expect(page.getByText(`${DEVICES.toLocaleString('en')} devices`)).toBeVisible();
+  const sought = `sensor-${Math.floor(4321 / SCALE)}`;
   const sort = () => page.getByRole('button', { name: 'Name' }).click();
   await sort();
   return {
-    console_device_sort_ms: await timed(page, sort, 'tbody tr', 'sensor-9998'),
+    console_device_sort_ms: await timed(page, sort, 'tbody tr', `sensor-${DEVICES - 2}`),
     console_device_search_ms: await timed(
       page,
-      () => page.getByRole('searchbox').fill('sensor-4321'),
+      () => page.getByRole('searchbox').fill(sought),
       'tbody tr',
-      'sensor-4321',
+      sought,
     ),
   };
 }
@@ -127,6 +129,7 @@ test('a million entries and 10,000 devices are each a second away', async ({ bro
     await signIn(page, stack, device);
     const figures = { ...(await jumps(page)), ...(await fleet(page)), ...(await firstRows(browser, stack, device)) };
     record(figures);
+    if (process.env.BENCH_TRIAL) return;
     for (const [name, value] of Object.entries(figures)) {
       if (name.endsWith('_ms')) expect.soft(value, name).toBeLessThanOrEqual(BAR_MS);
     }

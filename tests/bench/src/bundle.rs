@@ -16,9 +16,8 @@ use sealtrail_protocol::entry::Header;
 use serde_json::Value;
 
 use self::store::{START, Store};
-use crate::Figures;
+use crate::{Figures, scaled};
 
-const LINES: u64 = 1_000_000;
 const LINE_BYTES: usize = 128;
 const ROUNDS: usize = 3;
 
@@ -49,11 +48,15 @@ fn measure_here(sealtrail: &Path) -> Result<Figures> {
         ("verify_bundle_peak_mb", peak),
         ("verify_bundle_vs_slogverify", ratio),
         ("verify_bundle_vs_slogverify_cpu", median(&theirs, cpu) / median(&ours, cpu)),
-        ("verify_bundle_entries_per_s", LINES as f64 / median(&ours, seconds)),
-        ("slogverify_entries_per_s", LINES as f64 / median(&theirs, seconds)),
+        ("verify_bundle_entries_per_s", line_count() as f64 / median(&ours, seconds)),
+        ("slogverify_entries_per_s", line_count() as f64 / median(&theirs, seconds)),
         ("bundle_zip_mb", fs::metadata("bundle.zip")?.len() as f64 / 1e6),
     ];
     Ok(measured.map(|(key, value)| (key.into(), value)).into())
+}
+
+fn line_count() -> u64 {
+    scaled(1_000_000) as u64
 }
 
 /// A line whose numbers vary, so that it packs no better than a real one.
@@ -71,7 +74,7 @@ fn write_bundle() -> Result<u64> {
     let parameters = Parameters::default();
     let (mut store, mut lines) = (Store::new("pump", parameters), BufWriter::new(File::create("lines.txt")?));
     let (mut entries, mut index) = (Vec::new(), 0u32);
-    for text in (0..LINES).map(line) {
+    for text in (0..line_count()).map(line) {
         ensure!(text.len() == LINE_BYTES);
         if index.is_multiple_of(parameters.epoch_length) {
             entries.push(store.device.next(index, b""));
@@ -133,7 +136,7 @@ fn time_slogverify() -> Result<Run> {
     _ = fs::remove_file("recovered.txt");
     let (run, output) = time(Path::new("slogverify"), "-k host.key -m later.mac lines.slog recovered.txt")?;
     let recovered = fs::read_to_string("recovered.txt")?.lines().count() as u64;
-    ensure!(recovered == LINES && String::from_utf8_lossy(&output.stderr).contains("MAC matches"), "{output:?}");
+    ensure!(recovered == line_count() && String::from_utf8_lossy(&output.stderr).contains("MAC matches"), "{output:?}");
     Ok(run)
 }
 

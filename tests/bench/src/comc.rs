@@ -2,8 +2,8 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -24,20 +24,23 @@ use sealtrail_testkit::{Behaviour, ModelComc};
 use sealtrail_verifier::Mode;
 use tempfile::TempDir;
 
-use crate::Figures;
+use crate::{Figures, quantile};
 
 const BATCH: usize = 4096;
 const ROUNDS: usize = 101;
+const COLD_ROUNDS: usize = 21;
+/// The entries behind a device whose keys are sought.
+const HISTORY: u32 = 1 << 24;
+const WALKERS: usize = 4;
+const WALKS: usize = 4;
 
 pub fn measure() -> Result<Figures> {
-    let figures = [
-        ("comc_cold_seek_ms", cold_seek()?),
-        ("comc_bytes_per_device", bytes_per_device()?),
-        ("comc_us_per_item", microseconds_per_item(1)?),
-        ("comc_fleet_us_per_item", microseconds_per_item(10_000)?),
-        ("comc_beside_far_walks_ms", beside_far_walks()?),
-    ];
-    Ok(figures.map(|(key, value)| (key.into(), value)).into())
+    let mut figures = seeks()?;
+    figures.push(("comc_bytes_per_device".into(), bytes_per_device()?));
+    figures.push(("comc_us_per_item".into(), microseconds_per_item(1)?));
+    figures.push(("comc_fleet_us_per_item".into(), microseconds_per_item(10_000)?));
+    figures.extend(beside_far_walks()?);
+    Ok(figures)
 }
 
 /// One native replica of share 1, and a plain model that says what it should answer.
@@ -151,21 +154,21 @@ fn receipt(items: impl IntoIterator<Item = (DeviceId, u32)>) -> Request {
 }
 
 fn median(samples: impl IntoIterator<Item = Result<f64>>) -> Result<f64> {
-    let mut samples = samples.into_iter().collect::<Result<Vec<_>>>()?;
-    samples.sort_by(f64::total_cmp);
-    Ok(samples[samples.len() / 2])
+    Ok(crate::median(samples.into_iter().collect::<Result<Vec<_>>>()?))
 }
 
-/// The first question to each new process, with the connection and its handshake.
-fn cold_seek() -> Result<f64> {
+/// The first question to each new process, with the connection and its handshake. A cold seek walks a new device to the
+/// end of its history. After a restart, a seek within that history starts from what the ComC kept of the walk.
+fn seeks() -> Result<Figures> {
     let mut bench = Bench::new()?;
-    let device = bench.enrol(1)?[0];
-    let mut first_answer = |first| {
+    let devices = bench.enrol(COLD_ROUNDS)?;
+    let mut first_answer = |device, first| {
         let served = bench.serve()?;
         bench.time(&served.client, &Request::Commitments { device, first, count: 1, x: None })
     };
-    first_answer((1 << 24) - 1)?;
-    median((0..ROUNDS).map(|_| first_answer(rand::random_range(0..1 << 24))))
+    let cold = median(devices.iter().map(|device| first_answer(*device, HISTORY - 1)))?;
+    let restarted = median((0..ROUNDS).map(|_| first_answer(devices[0], rand::random_range(0..HISTORY))))?;
+    Ok(vec![("comc_cold_seek_ms".into(), cold), ("comc_restart_seek_ms".into(), restarted)])
 }
 
 fn bytes_per_device() -> Result<f64> {
@@ -192,18 +195,50 @@ fn microseconds_per_item(devices: usize) -> Result<f64> {
     }))
 }
 
-/// The time of a short request while four other callers each walk one device after another to its last index.
-fn beside_far_walks() -> Result<f64> {
+/// The time of a short request while other callers each walk one new device after another to its last index. It is
+/// sampled from when every walker has finished one walk until each has finished `WALKS`.
+fn beside_far_walks() -> Result<Figures> {
     let mut bench = Bench::new()?;
-    let (fleet, served, done) = (bench.enrol(4001)?, bench.serve()?, AtomicBool::new(false));
-    let (near, client) = (fleet[0], &served.client);
-    thread::scope(|threads| {
-        for theirs in fleet[1..].chunks(1000) {
-            let theirs = theirs.iter().take_while(|_| !done.load(Ordering::SeqCst));
-            threads.spawn(move || theirs.for_each(|device| _ = client.ask(&receipt([(*device, (1 << 28) - 1)]))));
+    let near = bench.enrol(1)?[0];
+    let far = bench.enrol(WALKERS * 100)?;
+    let served = bench.serve()?;
+    let finished: [AtomicUsize; WALKERS] = Default::default();
+    let is_over = AtomicBool::new(false);
+
+    let times = thread::scope(|threads| {
+        let walkers: Vec<_> = std::iter::zip(far.chunks(100), &finished)
+            .map(|(devices, finished)| threads.spawn(|| walk(&served.client, devices, finished, &is_over)))
+            .collect();
+        let fewest_walks = || finished.iter().map(|count| count.load(Ordering::SeqCst)).min().unwrap_or_default();
+        let mut times = Vec::new();
+        while fewest_walks() < WALKS && !walkers.iter().any(|walker| walker.is_finished()) {
+            if fewest_walks() > 0 {
+                times.push(bench.time(&served.client, &receipt([(near, times.len() as u32)])));
+            }
+            // Without a pause, most samples would fall into the moments when the ComC is quick.
+            thread::sleep(Duration::from_millis(5));
         }
-        let time = median((0..3 * ROUNDS as u32).map(|index| bench.time(client, &receipt([(near, index)]))));
-        done.store(true, Ordering::SeqCst);
-        time
-    })
+        is_over.store(true, Ordering::SeqCst);
+        for walker in walkers {
+            walker.join().expect("a walker does not panic")?;
+        }
+        times.into_iter().collect::<Result<Vec<_>>>()
+    })?;
+    ensure!(!times.is_empty(), "no request was timed during the walks");
+    Ok(vec![
+        ("comc_beside_far_walks_ms".into(), quantile(times.clone(), 0.5)),
+        ("comc_beside_far_walks_p99_ms".into(), quantile(times, 0.99)),
+    ])
+}
+
+fn walk(client: &Client, devices: &[DeviceId], finished: &AtomicUsize, is_over: &AtomicBool) -> Result<()> {
+    for device in devices {
+        if is_over.load(Ordering::SeqCst) {
+            return Ok(());
+        }
+        let reply = client.ask(&receipt([(*device, (1 << 28) - 1)]))?;
+        ensure!(matches!(reply, Reply::Answer(_)), "the ComC refused a far walk: {reply:?}");
+        finished.fetch_add(1, Ordering::SeqCst);
+    }
+    bail!("a walker ran out of devices while another was still at its first walks")
 }

@@ -1,6 +1,7 @@
 //! The benchmarks that are written in Rust. The manual's pages on performance give the methods.
 //!
 //! Usage: `sealtrail-bench FILE PART...`. The figures are merged into FILE, and a missed bar fails the run.
+//! With `BENCH_TRIAL` set, the long parts are a twentieth of their size, and no bar counts.
 
 mod bundle;
 mod comc;
@@ -26,7 +27,9 @@ const BARS: &[(&str, RangeInclusive<f64>)] = &[
     ("pipeline_vs_copy", 0.3..=f64::MAX),
     ("pipeline_10x_ratio", 0.8..=f64::MAX),
     ("backend_peak_mb", 0.0..=512.0),
-    ("comc_cold_seek_ms", 0.0..=10.0),
+    ("comc_cold_seek_ms", 0.0..=100.0),
+    ("comc_restart_seek_ms", 0.0..=10.0),
+    ("comc_beside_far_walks_ms", 0.0..=10.0),
     ("comc_bytes_per_device", 0.0..=1024.0),
     ("verify_bundle_peak_mb", 0.0..=256.0),
     ("verify_bundle_vs_slogverify", 3.0..=f64::MAX),
@@ -48,8 +51,16 @@ fn main() -> Result<()> {
             }
         }
     }
-    ensure!(missed.is_empty(), "missed the bar: {}", missed.join(", "));
+    ensure!(missed.is_empty() || is_trial(), "missed the bar: {}", missed.join(", "));
     Ok(())
+}
+
+fn is_trial() -> bool {
+    std::env::var_os("BENCH_TRIAL").is_some_and(|value| !value.is_empty())
+}
+
+fn scaled(size: usize) -> usize {
+    if is_trial() { size / 20 } else { size }
 }
 
 fn measure(part: &str) -> Result<Figures> {

@@ -10,7 +10,7 @@ use sealtrail_protocol::{Parameters, frame};
 use sealtrail_stack::{Stack, signal};
 use sealtrail_testkit::Device;
 
-use crate::{Figures, median, payload, quantile};
+use crate::{Figures, median, payload, quantile, scaled};
 
 const DEVICES: usize = 1000;
 const MILLION: usize = 1_000_000;
@@ -133,7 +133,7 @@ impl Rig {
 
     /// The pipeline's rate and COPY's, on the same million entries.
     fn side_by_side(&mut self) -> Result<(f64, f64)> {
-        let entries = self.sign(MILLION, None);
+        let entries = self.sign(scaled(MILLION), None);
         let rates = (self.pipeline(&entries)?, self.copy(&entries)?);
         eprintln!("pipeline {:.0}/s, COPY {:.0}/s", rates.0, rates.1);
         Ok(rates)
@@ -189,17 +189,19 @@ pub fn measure() -> Result<Figures> {
     let mut rig = Rig { stack, probe: devices.pop().map(|device| (device, 0)), devices, signed: 0, tampered: 0 };
 
     let mut pairs = vec![rig.side_by_side()?];
-    let at_one_million = median((0..3).map(|_| rig.round(SAMPLE)).collect::<Result<Vec<_>>>()?);
+    let at_one_million = median((0..3).map(|_| rig.round(scaled(SAMPLE))).collect::<Result<Vec<_>>>()?);
     pairs.extend([rig.side_by_side()?, rig.side_by_side()?]);
     let rate = median(pairs.iter().map(|pair| pair.0));
     let loaded = rig.delays(rate / 2.0)?;
-    while rig.signed < 10 * MILLION {
-        eprintln!("pipeline {:.0}/s, {} stored", rig.round(MILLION.min(10 * MILLION - rig.signed))?, rig.signed);
+    let full = scaled(10 * MILLION);
+    while rig.signed < full {
+        let rate = rig.round(scaled(MILLION).min(full - rig.signed))?;
+        eprintln!("pipeline {rate:.0}/s, {} stored", rig.signed);
     }
-    let at_ten_million = median((0..3).map(|_| rig.round(SAMPLE)).collect::<Result<Vec<_>>>()?);
+    let at_ten_million = median((0..3).map(|_| rig.round(scaled(SAMPLE))).collect::<Result<Vec<_>>>()?);
     let bytes = rig.stack.sql("SELECT pg_database_size(current_database())").parse::<f64>()? / rig.signed as f64;
     let idle = rig.delays(0.0)?;
-    let with_tampering = rig.sign(100_000, Some(100));
+    let with_tampering = rig.sign(scaled(100_000), Some(100));
 
     let figures = [
         ("pipeline_entries_per_second", rate),

@@ -13,7 +13,7 @@ use sealtrail_testkit::Device;
 use sealtrail_verifier::judge::Policy;
 use sealtrail_verifier::{Comcs, Decision, Judge, Reply, Trust, TrustedComc, claims};
 
-use crate::{Figures, cpu_time, median, payload};
+use crate::{Figures, cpu_time, median, payload, scaled};
 
 const BATCH: usize = 4096;
 const FLEET: usize = 10_000;
@@ -92,7 +92,7 @@ pub fn measure() -> Result<Figures> {
         .chain([std::process::id()])
         .collect();
     let mut rig = Rig { trust, clients: Clients(clients), pids };
-    let (mut one, mut fleet) = (Fleet::enrol(&stack, 1), Fleet::enrol(&stack, FLEET));
+    let (mut one, mut fleet) = (Fleet::enrol(&stack, 1), Fleet::enrol(&stack, scaled(FLEET)));
 
     let key = SigningKey::from_bytes(&[7; 32]);
     let payloads: Vec<_> = (0..BATCH as u32).map(payload).collect();

@@ -1,4 +1,4 @@
-/* The project's signing vectors, and Ascon's published known answers where they are at hand. */
+/* The project's signing vectors, and Ascon's published known answers. */
 #include "model.h"
 #include "tests.h"
 
@@ -151,9 +151,7 @@ static void the_self_test_passes(const target *t) {
 
 static FILE *open_known_answers(const char *path) {
     FILE *file = fopen(path, "r");
-    if (!file) {
-        printf("    SKIPPED: %s is not there\n", path);
-    }
+    CHECK(file, "cannot read %s", path);
     return file;
 }
 
@@ -170,13 +168,10 @@ static bool read_field(FILE *file, const char *name, uint8_t bytes[LONGEST], siz
 }
 
 static void the_permutation_gives_the_published_aead_answers(target *t) {
-    FILE *file = open_known_answers("../shared/vectors/LWC_AEAD_KAT_128_128.txt");
+    FILE *file = open_known_answers("target/libraries/ascon-aead-answers/ascon128.txt");
     uint8_t key[LONGEST], nonce[LONGEST], plain[LONGEST], associated[LONGEST], expected[LONGEST], out[LONGEST];
     size_t size, plain_size, associated_size, read = 0;
 
-    if (!file) {
-        return;
-    }
     while (read_field(file, "Key =", key, &size) && read_field(file, "Nonce =", nonce, &size) &&
            read_field(file, "PT =", plain, &plain_size) && read_field(file, "AD =", associated, &associated_size) &&
            read_field(file, "CT =", expected, &size)) {
@@ -191,13 +186,10 @@ static void the_permutation_gives_the_published_aead_answers(target *t) {
 }
 
 static void the_digest_gives_the_published_hash_answers(const target *t) {
-    FILE *file = open_known_answers("../shared/vectors/LWC_HASH_KAT_128_256.txt");
+    FILE *file = open_known_answers("target/libraries/ascon-hash-answers/asconhash.txt");
     uint8_t message[LONGEST], expected[LONGEST], out[32];
     size_t size, digest_size, read = 0;
 
-    if (!file) {
-        return;
-    }
     for (; read_field(file, "Msg =", message, &size) && read_field(file, "MD =", expected, &digest_size); read++) {
         if (!t->sim || size <= 33 || size == 255 || size == 777) {
             run_digest(t, SEALTRAIL_SUITE_ASCON, out, message, size, 0, 0);

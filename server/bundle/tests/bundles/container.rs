@@ -14,11 +14,11 @@ use crate::support::*;
 
 #[test]
 fn pypi_bagit_accepts_the_bag() {
-    run(Command::new("make").args(["-s", "target/bundle-checkers/ready"]).current_dir(root()));
+    run(Command::new("make").args(["-s", "target/python/ready"]).current_dir(root()));
     let validates = |files: &Files| {
         let folder = tempfile::tempdir().unwrap();
         files.write(folder.path());
-        let mut bagit = Command::new(root().join("target/bundle-checkers/bin/python"));
+        let mut bagit = Command::new(root().join("target/python/bin/python"));
         bagit.args(["-m", "bagit", "--validate"]).arg(folder.path()).output().unwrap().status.success()
     };
     let files = Store::with_log(5).files(&Request::default());

@@ -14,7 +14,7 @@ use crate::site::{Site, eventually};
 #[ignore = "needs `make enclave`"]
 fn enclaves_verify_every_scheme_survive_a_restart_and_hand_over() {
     if runner::has_sgx() {
-        return eprintln!("skipped: this test swaps a simulated processor, and this machine's is real");
+        return sealtrail_testkit::skip("swapping a simulated processor, since this machine has SGX");
     }
     let mut site = Site::up(local::Mode::Enclave);
     let kinds = Scheme::ALL.iter().zip(Suite::ALL.iter().cycle());

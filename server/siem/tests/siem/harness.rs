@@ -40,10 +40,10 @@ pub fn faults(check: &str, input: &Value) -> String {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
         let mut make = Command::new("make");
-        let made = make.arg("target/siem-checkers/ready").current_dir(root()).env_remove("MAKEFLAGS").output().unwrap();
+        let made = make.arg("target/python/ecs.json").current_dir(root()).env_remove("MAKEFLAGS").output().unwrap();
         assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
     });
-    let mut python = Command::new(root().join("target/siem-checkers/bin/python"));
+    let mut python = Command::new(root().join("target/python/bin/python"));
     python.arg(root().join("server/siem/tests/checkers/check.py")).arg(check);
     let output = run_with_input(&mut python, &input.to_string());
     let faults = String::from_utf8(output.stdout).unwrap().trim().to_owned();

@@ -150,13 +150,13 @@ fn entries_are_found_by_each_filter_in_index_order_whatever_the_clock_does() {
 
 #[test]
 fn schemathesis_finds_no_fault_in_the_live_api() {
-    crate::make("target/schemathesis/ready");
+    crate::make("target/python/ready");
     let stack = Stack::start();
     let mut device = stack.model("pump", short_epochs());
     let log = device.log(20);
     stack.send(&device.frames(&[&log[2..], &[altered(&log[5])]].concat()));
     stack.audit("pump");
-    let mut schemathesis = Command::new(repository().join("target/schemathesis/bin/schemathesis"));
+    let mut schemathesis = Command::new(repository().join("target/python/bin/schemathesis"));
     schemathesis
         .arg("--config-file")
         .arg(repository().join("tests/system/schemathesis.toml"))

@@ -101,7 +101,7 @@ fn inject(
                 wait_for("the database to run out of space", || (complaints() > before).then_some(()));
                 disk.free();
             }
-            None => eprintln!("skipped: filling the database's disk, which takes root"),
+            None => sealtrail_testkit::skip("a full disk under the database, which takes the right to mount a tmpfs"),
         },
     }
     std::thread::sleep(outage);

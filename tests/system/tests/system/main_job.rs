@@ -15,10 +15,7 @@ fn payloads_come_back_byte_for_byte() {
         [&b"cr\r\n\nnul\0\n\xff\xfe not utf-8\n'; DROP TABLE entries; --\n"[..], &[b'x'; 65_535], b"\nno newline"]
             .concat();
     let mut logs = vec![awkward];
-    match fs::read_dir(repository().join("../shared/logs")) {
-        Ok(files) => logs.extend(files.map(|file| fs::read(file.unwrap().path()).unwrap())),
-        Err(_) => eprintln!("skipped: the real device logs are not beside this checkout"),
-    }
+    logs.extend(sealtrail_testkit::console_logs());
     for (number, mut log) in logs.into_iter().enumerate() {
         let name = format!("log{number}");
         stack.provision(&name, &[]);

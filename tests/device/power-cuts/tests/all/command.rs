@@ -40,12 +40,9 @@ fn a_line_is_its_bytes_up_to_the_newline() {
 }
 
 #[test]
-fn real_console_captures_come_back_byte_for_byte() {
-    let Ok(logs) = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../../shared/logs")) else {
-        return println!("skipped: the console captures are not here");
-    };
-    for log in logs {
-        let (mut site, bytes) = (Site::new(Judge::with_epoch_length(256)), fs::read(log.unwrap().path()).unwrap());
+fn console_captures_come_back_byte_for_byte() {
+    for bytes in sealtrail_testkit::console_logs() {
+        let mut site = Site::new(Judge::with_epoch_length(256));
         assert_eq!(site.sign("", &bytes), DONE);
         assert_eq!(site.audit().lines.join(&b'\n'), bytes.strip_suffix(b"\n").unwrap_or(&bytes));
     }

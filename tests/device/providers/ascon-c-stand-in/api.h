@@ -1,0 +1,1 @@
+#define ASCON_AEAD_RATE 16
