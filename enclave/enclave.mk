@@ -5,7 +5,7 @@ ELF2SGXS := $(ENCLAVE)/tools/bin/ftxsgx-elf2sgxs
 
 # State is sealed to MRENCLAVE and attestation checks MRENCLAVE, so any key will do unless your machines restrict it.
 ENCLAVE_SIGNING_KEY ?= $(ENCLAVE)/signing-key.pem
-# These are measured: a change gives a new MRENCLAVE. The threads are LANES in enclave/comc/src/boundary.rs.
+# These are measured: a change gives a new MRENCLAVE. The threads are SOCKETS in enclave/comc/src/boundary.rs.
 ENCLAVE_HEAP ?= 0xf000000
 ENCLAVE_LAYOUT := --heap-size $(ENCLAVE_HEAP) --stack-size 0x40000 --threads 8
 

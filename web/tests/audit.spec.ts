@@ -121,7 +121,7 @@ test('a compromise is previewed, declared from an index, and withdrawn', async (
   stack.run(['audit', 'turnstile', '--trust', 'own.json'], { status: 1 });
 });
 
-test('a compromise from a local time goes by receipt, and not by the device’s clock', async ({ page, stack }) => {
+test('a compromise from a local time goes by arrival, and not by the device’s clock', async ({ page, stack }) => {
   const device = await stack.provision('late-sender');
   const frames = splitFrames(stack.sign('late-sender', readings(10)));
   stack.send(Buffer.concat(frames.slice(0, 6)));

@@ -3,7 +3,7 @@ import { expect, test } from '@playwright/test';
 import type { Entry, Finding, Strip } from '../src/api/types';
 import { difference } from '../src/lib/difference';
 import { parseIndex, parseRanges } from '../src/lib/indexes';
-import { lanesOf } from '../src/pages/device/lanes';
+import { tracksOf } from '../src/pages/device/tracks';
 import { rowsWithGaps } from '../src/pages/device/rows';
 
 const entry = (index: number, more: Partial<Entry> = {}) => ({ index, verdict: 'verified', ...more }) as Entry;
@@ -46,8 +46,8 @@ test('the strip draws as verified no cell that is in doubt, unused or past the l
     { number: 3, marks: { unused: 30 } },
     { number: 4, marks: { unused: 40, restart: 48 } },
   ];
-  const lanes = lanesOf({ first_index: 0, last_index: 79, cell_width: 10, highest_verified: 59, cells });
-  expect(lanes.map(({ kind, runs }) => `${kind} ${runs.map((run) => `${run.first}-${run.last}`).join()}`)).toEqual([
+  const tracks = tracksOf({ first_index: 0, last_index: 79, cell_width: 10, highest_verified: 59, cells });
+  expect(tracks.map(({ kind, runs }) => `${kind} ${runs.map((run) => `${run.first}-${run.last}`).join()}`)).toEqual([
     'verified 0-9,20-29,48-59',
     'pending 15-19',
     'restart 48-48',

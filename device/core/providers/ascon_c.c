@@ -46,8 +46,8 @@ void st_ascon_digest(uint8_t out[32], const st_span *spans, uint8_t count) {
     uint8_t block[8];
     unsigned used = 0;
 
-    for (unsigned lane = 0; lane < 5; lane++) {
-        state.x[lane] = LOADBYTES(start + 8 * lane, 8);
+    for (unsigned word = 0; word < 5; word++) {
+        state.x[word] = LOADBYTES(start + 8 * word, 8);
     }
     for (; count > 0; count--, spans++) {
         for (size_t i = 0; i < spans->length; i++) {

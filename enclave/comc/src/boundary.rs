@@ -9,10 +9,10 @@ use crate::identity::Charter;
 const VERSION: u8 = 1;
 
 /// How many calls an enclave takes at once.
-pub const LANES: usize = 8;
+pub const SOCKETS: usize = 8;
 /// The longest call, and the longest outcome.
 pub const MAX_CALL: usize = MAX_FRAME + (4 << 20);
-/// A slice of work finds at most one checkpoint a step.
+/// A slice of work finds at most one waypoint a step.
 const MAX_RECORDS: usize = 1 << 16;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -80,10 +80,10 @@ impl Comc {
     pub fn load(&self, sealed: &[u8]) -> Result<(), Error> {
         match self.journal.open(self.share(), sealed)? {
             Record::Device(device) => self.devices.write().expect(UNPOISONED).insert(*device)?,
-            Record::Checkpoint(id, at) => {
+            Record::Waypoint(id, at) => {
                 let devices = self.devices.read().expect(UNPOISONED);
                 if let Some(listing) = devices.find(&id) {
-                    devices.all()[listing.slot as usize].places().offer_checkpoint(&at);
+                    devices.all()[listing.slot as usize].places().offer_waypoint(&at);
                 }
             }
             Record::Provisioner(key) => {
@@ -109,8 +109,8 @@ impl Comc {
     }
 
     pub fn resume(&self, mut job: Box<Job>) -> Turn {
-        let mut checkpoints = Vec::new();
-        let progress = if job.work(&self.devices, &mut checkpoints) {
+        let mut waypoints = Vec::new();
+        let progress = if job.work(&self.devices, &mut waypoints) {
             let (subject, witnesses) = job.finish();
             let key = &self.identity.read().expect(UNPOISONED).certificate_key;
             Progress::Reply(Reply::Answer(Answer::make(key, self.share(), subject, &witnesses, &random()).encode()))
@@ -119,7 +119,7 @@ impl Comc {
         } else {
             Progress::Unfinished(job)
         };
-        Turn { records: checkpoints.iter().map(|(id, at)| self.journal.seal_checkpoint(*id, at)).collect(), progress }
+        Turn { records: waypoints.iter().map(|(id, at)| self.journal.seal_waypoint(*id, at)).collect(), progress }
     }
 
     pub fn status(&self) -> Status {

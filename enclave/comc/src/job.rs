@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 
 use crate::UNPOISONED;
 use crate::devices::{Device, Devices};
-use crate::places::{Mark, next_checkpoint};
+use crate::places::{Mark, next_waypoint};
 
 /// A few milliseconds, and enough for the longest request that needs no walk.
 const SLICE: u32 = 1 << 15;
@@ -23,7 +23,7 @@ const LIMIT: u32 = 1 << 23;
 /// How many devices are brought into the cache together, so that the waits for memory overlap.
 const WARM: usize = 32;
 
-/// Checkpoints that the host should store.
+/// Waypoints that the host should store.
 pub(crate) type Found = Vec<(DeviceId, Cursor)>;
 
 /// An item's turn. Sorted, the turns walk each device's schedule once, forward.
@@ -158,12 +158,12 @@ impl Job {
             if self.steps >= stop {
                 return false;
             }
-            let (from, checkpoint) = (mark.cursor.epoch(), next_checkpoint(mark.cursor.epoch()));
-            let to = epoch.min(checkpoint).min(from + (stop - self.steps));
+            let (from, waypoint) = (mark.cursor.epoch(), next_waypoint(mark.cursor.epoch()));
+            let to = epoch.min(waypoint).min(from + (stop - self.steps));
             share.seek(&mut mark.cursor, to);
             mark.next = to * length;
             self.steps += to - from;
-            if to == checkpoint && device.places().offer_checkpoint(&mark.cursor) {
+            if to == waypoint && device.places().offer_waypoint(&mark.cursor) {
                 found.push((device.id, mark.cursor.clone()));
             }
         }

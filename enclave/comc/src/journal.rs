@@ -14,12 +14,12 @@ use crate::{Error, SealError, random};
 const WHAT: &str = "a sealed record";
 const VERSION: u8 = 1;
 const DEVICE: u8 = 1;
-const CHECKPOINT: u8 = 2;
+const WAYPOINT: u8 = 2;
 const PROVISIONER: u8 = 3;
 
 pub(crate) enum Record {
     Device(Box<Device>),
-    Checkpoint(DeviceId, Cursor),
+    Waypoint(DeviceId, Cursor),
     Provisioner(PublicKey),
 }
 
@@ -34,8 +34,8 @@ impl Journal {
         self.seal(&[&[DEVICE], &device.encode()])
     }
 
-    pub fn seal_checkpoint(&self, device: DeviceId, at: &Cursor) -> Vec<u8> {
-        self.seal(&[&[CHECKPOINT], &device.0, &at.epoch().to_le_bytes(), at.epoch_seed()])
+    pub fn seal_waypoint(&self, device: DeviceId, at: &Cursor) -> Vec<u8> {
+        self.seal(&[&[WAYPOINT], &device.0, &at.epoch().to_le_bytes(), at.epoch_seed()])
     }
 
     pub fn seal_provisioner(&self, key: PublicKey) -> Vec<u8> {
@@ -50,7 +50,7 @@ impl Journal {
         let mut reader = Reader::new(WHAT, &plain);
         let record = match reader.u8()? {
             DEVICE => Record::Device(Device::read(share, &mut reader)?.into()),
-            CHECKPOINT => read_checkpoint(&mut reader)?,
+            WAYPOINT => read_waypoint(&mut reader)?,
             PROVISIONER => Record::Provisioner(PublicKey(reader.array()?)),
             _ => return Err(reader.malformed("it is of no known kind").into()),
         };
@@ -66,6 +66,6 @@ impl Journal {
     }
 }
 
-fn read_checkpoint(reader: &mut Reader) -> Result<Record, FormatError> {
-    Ok(Record::Checkpoint(DeviceId(reader.array()?), Cursor::at_epoch(reader.u32()?, reader.array()?)))
+fn read_waypoint(reader: &mut Reader) -> Result<Record, FormatError> {
+    Ok(Record::Waypoint(DeviceId(reader.array()?), Cursor::at_epoch(reader.u32()?, reader.array()?)))
 }

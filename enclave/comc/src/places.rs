@@ -1,13 +1,13 @@
 //! Remembered places in one device's FLRSHA schedule, which can only be walked forward. All of them are secret.
 //!
 //! Marks are where the last few requests began and ended, so asking for the next indexes, or for the same ones again,
-//! costs no walk. Checkpoints are evenly spaced epoch seeds that outlive a restart and bound every other walk.
+//! costs no walk. Waypoints are evenly spaced epoch seeds that outlive a restart and bound every other walk.
 
 use sealtrail_protocol::schedule::{Cursor, Share};
 use zeroize::Zeroizing;
 
 const MARKS: usize = 4;
-const CHECKPOINTS: u32 = 16;
+const WAYPOINTS: u32 = 16;
 const MIN_SPACING: u32 = 1024;
 
 /// A cursor, and the index that it gives without a walk.
@@ -36,7 +36,7 @@ pub(crate) struct Places {
     marks: [Option<Mark>; MARKS],
     oldest: u8,
     /// b and E_b, in rising order.
-    checkpoints: Vec<(u32, Zeroizing<[u8; 16]>)>,
+    waypoints: Vec<(u32, Zeroizing<[u8; 16]>)>,
 }
 
 impl Places {
@@ -46,11 +46,11 @@ impl Places {
             return exact.clone();
         }
         let length = share.parameters().epoch_length;
-        let checkpoint = self.checkpoints.iter().rfind(|(epoch, _)| *epoch <= index / length);
-        let cursor = checkpoint.map_or_else(|| share.start(), |(epoch, seed)| Cursor::at_epoch(*epoch, **seed));
-        let checkpoint = Mark::at_epoch(cursor, length);
-        let places = self.marks.iter().flatten().chain([&checkpoint]);
-        places.min_by_key(|mark| mark.distance(index, length).unwrap_or(u32::MAX)).unwrap_or(&checkpoint).clone()
+        let waypoint = self.waypoints.iter().rfind(|(epoch, _)| *epoch <= index / length);
+        let cursor = waypoint.map_or_else(|| share.start(), |(epoch, seed)| Cursor::at_epoch(*epoch, **seed));
+        let waypoint = Mark::at_epoch(cursor, length);
+        let places = self.marks.iter().flatten().chain([&waypoint]);
+        places.min_by_key(|mark| mark.distance(index, length).unwrap_or(u32::MAX)).unwrap_or(&waypoint).clone()
     }
 
     pub fn furthest_mark(&self) -> Option<u32> {
@@ -64,25 +64,25 @@ impl Places {
         }
     }
 
-    /// Keeps the cursor's epoch seed if it is a checkpoint that is still missing, and says whether it was.
-    pub fn offer_checkpoint(&mut self, at: &Cursor) -> bool {
-        let spacing = spacing(self.checkpoints.last().map_or(0, |(epoch, _)| *epoch).max(at.epoch()));
-        if !at.epoch().is_multiple_of(spacing) || self.checkpoints.iter().any(|(epoch, _)| *epoch == at.epoch()) {
+    /// Keeps the cursor's epoch seed if it is a waypoint that is still missing, and says whether it was.
+    pub fn offer_waypoint(&mut self, at: &Cursor) -> bool {
+        let spacing = spacing(self.waypoints.last().map_or(0, |(epoch, _)| *epoch).max(at.epoch()));
+        if !at.epoch().is_multiple_of(spacing) || self.waypoints.iter().any(|(epoch, _)| *epoch == at.epoch()) {
             return false;
         }
-        self.checkpoints.retain(|(epoch, _)| epoch.is_multiple_of(spacing));
-        let position = self.checkpoints.partition_point(|(epoch, _)| *epoch < at.epoch());
-        self.checkpoints.insert(position, (at.epoch(), Zeroizing::new(*at.epoch_seed())));
+        self.waypoints.retain(|(epoch, _)| epoch.is_multiple_of(spacing));
+        let position = self.waypoints.partition_point(|(epoch, _)| *epoch < at.epoch());
+        self.waypoints.insert(position, (at.epoch(), Zeroizing::new(*at.epoch_seed())));
         true
     }
 }
 
-/// The first epoch after `epoch` that could be a checkpoint.
-pub(crate) fn next_checkpoint(epoch: u32) -> u32 {
+/// The first epoch after `epoch` that could be a waypoint.
+pub(crate) fn next_waypoint(epoch: u32) -> u32 {
     (epoch + 1).next_multiple_of(spacing(epoch + 1))
 }
 
-/// The spacing doubles as the furthest epoch does, which keeps the checkpoints to 16.
+/// The spacing doubles as the furthest epoch does, which keeps the waypoints to 16.
 fn spacing(furthest: u32) -> u32 {
-    (furthest.next_power_of_two() / CHECKPOINTS).max(MIN_SPACING)
+    (furthest.next_power_of_two() / WAYPOINTS).max(MIN_SPACING)
 }

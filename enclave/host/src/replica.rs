@@ -111,7 +111,7 @@ impl Replica {
             // A crash here loses only what nobody has been told is stored.
             match self.store(&outcome.records) {
                 Err(error) if outcome.next == Next::Acknowledge => return Err(error),
-                Err(error) => log(format_args!("a checkpoint was not stored: {error:#}")),
+                Err(error) => log(format_args!("a waypoint was not stored: {error:#}")),
                 Ok(()) => {}
             }
             if outcome.next != Next::Resume {

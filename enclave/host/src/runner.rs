@@ -10,7 +10,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
-use sealtrail_comc::boundary::{LANES, MAX_CALL};
+use sealtrail_comc::boundary::{MAX_CALL, SOCKETS};
 use sealtrail_comc::wire::{read_frame, write_frame};
 
 const RUNNER: &str = "sealtrail-enclave";
@@ -44,7 +44,7 @@ fn find(name: &str) -> Result<PathBuf> {
     })
 }
 
-/// A running enclave. Each call borrows one of its lanes, and it ends when they close, as they do if the host dies.
+/// A running enclave. Each call borrows one of its sockets, and it ends when they close, as they do if the host dies.
 pub struct Runner {
     child: Child,
     free: Mutex<Receiver<UnixStream>>,
@@ -62,11 +62,11 @@ impl Runner {
         }
         let (returned, free) = channel();
         let mut theirs = Vec::new();
-        for _ in 0..LANES {
-            let (ours, lane) = UnixStream::pair()?;
-            command.arg(format!("--lane={}", lane.as_raw_fd()));
+        for _ in 0..SOCKETS {
+            let (ours, socket) = UnixStream::pair()?;
+            command.arg(format!("--lane={}", socket.as_raw_fd()));
             returned.send(ours)?;
-            theirs.push(lane);
+            theirs.push(socket);
         }
         bequeath(&mut command, theirs.iter().map(AsRawFd::as_raw_fd).collect());
         let child = command.arg("--").arg(image).spawn().context("cannot start the enclave's runner")?;
@@ -76,9 +76,9 @@ impl Runner {
     pub fn call(&self, call: &[u8]) -> Result<Vec<u8>> {
         // A longer call would end the enclave.
         ensure!(call.len() <= MAX_CALL, "{} bytes are more than the enclave takes at once", call.len());
-        let mut lane = self.free.lock().unwrap_or_else(PoisonError::into_inner).recv()?;
-        let outcome = write_frame(&mut lane, call).and_then(|()| read_frame(&mut lane, MAX_CALL));
-        self.returned.send(lane)?;
+        let mut socket = self.free.lock().unwrap_or_else(PoisonError::into_inner).recv()?;
+        let outcome = write_frame(&mut socket, call).and_then(|()| read_frame(&mut socket, MAX_CALL));
+        self.returned.send(socket)?;
         outcome.context("the enclave has stopped")
     }
 }

@@ -3,13 +3,13 @@
 #![forbid(unsafe_code)]
 
 #[cfg(target_env = "sgx")]
-mod lanes;
-#[cfg(target_env = "sgx")]
 mod platform;
+#[cfg(target_env = "sgx")]
+mod sockets;
 
 #[cfg(target_env = "sgx")]
 fn main() {
-    lanes::serve(&sealtrail_comc::Enclave::new(platform::Sgx));
+    sockets::serve(&sealtrail_comc::Enclave::new(platform::Sgx));
 }
 
 #[cfg(not(target_env = "sgx"))]

@@ -3,17 +3,17 @@
 #include "../../../core/common.h"
 #include "../../../core/crypto/provider.h"
 
-/* Where ascon_rounds.S wants the even and the odd bits of each lane. Lanes 1 and 2 are complemented. */
+/* Where ascon_rounds.S wants the even and the odd bits of each word. Words 1 and 2 are complemented. */
 enum { O2, O0, O1, O4, E3, E2, E4, E1, O3, E0, HALVES };
 
 void st_thumb_ascon_permute(uint32_t state[HALVES], unsigned rounds);
 uint64_t st_thumb_ascon_split(const uint8_t bytes[8]);
 void st_thumb_ascon_join(uint32_t even, uint32_t odd, uint8_t bytes[8]);
 
-#define EVEN(lane) ((uint32_t)(lane))
-#define ODD(lane) ((uint32_t)((lane) >> 32))
+#define EVEN(word) ((uint32_t)(word))
+#define ODD(word) ((uint32_t)((word) >> 32))
 
-/* The padding bit after `used` bytes of a lane, which is an even bit. */
+/* The padding bit after `used` bytes of a word, which is an even bit. */
 #define PADDING(used) (UINT32_C(1) << 4 * (used))
 
 /* State and key are secret. They are locals, which the scheme's wipe of the stack erases with the rounds' spills. */
@@ -29,12 +29,12 @@ ST_NOINLINE void st_ascon_expand(uint8_t out[ST_EXPAND_ROOM], uint8_t length, co
     state[O1] = ~ODD(key0);
     state[E2] = ~EVEN(key1);
     state[O2] = ~ODD(key1);
-    uint64_t lane = st_thumb_ascon_split(nonce);
-    state[E3] = EVEN(lane);
-    state[O3] = ODD(lane);
-    lane = st_thumb_ascon_split(nonce + 8);
-    state[E4] = EVEN(lane);
-    state[O4] = ODD(lane);
+    uint64_t word = st_thumb_ascon_split(nonce);
+    state[E3] = EVEN(word);
+    state[O3] = ODD(word);
+    word = st_thumb_ascon_split(nonce + 8);
+    state[E4] = EVEN(word);
+    state[O4] = ODD(word);
     st_thumb_ascon_permute(state, 12);
     state[E3] ^= EVEN(key0);
     state[O3] ^= ODD(key0);
@@ -63,10 +63,10 @@ ST_NOINLINE void st_ascon_expand(uint8_t out[ST_EXPAND_ROOM], uint8_t length, co
 }
 
 static inline void absorb(uint32_t state[HALVES], const uint8_t block[8]) {
-    const uint64_t lane = st_thumb_ascon_split(block);
+    const uint64_t word = st_thumb_ascon_split(block);
 
-    state[E0] ^= EVEN(lane);
-    state[O0] ^= ODD(lane);
+    state[E0] ^= EVEN(word);
+    state[O0] ^= ODD(word);
     st_thumb_ascon_permute(state, 12);
 }
 

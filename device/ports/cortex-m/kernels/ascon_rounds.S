@@ -1,11 +1,11 @@
 /* The Ascon permutation in 104 instructions a round, and the conversions to and from its form of the state.
  *
- * Each 64-bit lane is held as its even bits e and its odd bits o, so that a rotation is one ROR on each half. Lanes 1
+ * Each 64-bit word is held as its even bits e and its odd bits o, so that a rotation is one ROR on each half. Words 1
  * and 2 are held complemented, which absorbs the S-box's NOT. No branch and no address depends on the data. */
 #include "thumb.h"
 
-/* The S-box on one half of each lane. Keccak's chi needs one spare register, since each step leaves the old value of
- * a lane for the next step to destroy. Lanes 0 to 4 end in x2, x3, x4, x0 and spare. */
+/* The S-box on one half of each word. Keccak's chi needs one spare register, since each step leaves the old value of
+ * a word for the next step to destroy. Words 0 to 4 end in x2, x3, x4, x0 and spare. */
 .macro SUBSTITUTE constant, x0, x1, x2, x3, x4, spare
     movs \spare, #\constant
     eors \x2, \spare
@@ -52,18 +52,18 @@
     SUBSTITUTE \odd_constant, r3, r4, r2, r6, r5, r7
     push {r2, r3, r5}                           /* o0, o3, o2; r6 = o1, r7 = o4 */
 
-    movs r3, #11                                /* Lane 1 rotates by 39 and 61. */
+    movs r3, #11                                /* Word 1 rotates by 39 and 61. */
     movs r4, #19
     movs r5, #20
     DIFFUSE_ODD_ROTATIONS r2, r0, r6, r3, r4, r5
-    movs r3, #15                                /* Lane 4 rotates by 41 and 7. */
+    movs r3, #15                                /* Word 4 rotates by 41 and 7. */
     movs r4, #21
     DIFFUSE_ODD_ROTATIONS r0, r1, r7, r3, r5, r4
     add r1, sp, #24
     stm r1!, {r0, r2, r6, r7}                   /* e4, e1, o1, o4 */
     pop {r0-r2, r4-r6}                          /* o0, o3, o2, e0, e2, e3 */
 
-    movs r3, #14                                /* Lane 0, by 28 and 19:  r7 = (1 + z^14) e + z^9 o */
+    movs r3, #14                                /* Word 0, by 28 and 19:  r7 = (1 + z^14) e + z^9 o */
     movs r7, r4                                 /*                        r4 = (1 + z^14) o + z^10 e */
     rors r7, r3
     eors r7, r4
@@ -77,7 +77,7 @@
     rors r0, r3
     eors r4, r0
 
-    movs r0, r6                                 /* Lane 3, by 10 and 17:  r0 = (1 + z^5) e + z^8 o */
+    movs r0, r6                                 /* Word 3, by 10 and 17:  r0 = (1 + z^5) e + z^8 o */
     rors r0, r3                                 /*                        r6 = (1 + z^5) o + z^9 e */
     eors r0, r6
     movs r3, #9
@@ -90,7 +90,7 @@
     rors r1, r3
     eors r0, r1
 
-    movs r1, r2                                 /* Lane 2, by 6 and 1:    r2 = (1 + z^3) e + o */
+    movs r1, r2                                 /* Word 2, by 6 and 1:    r2 = (1 + z^3) e + o */
     rors r1, r3                                 /*                        r1 = (1 + z^3) o + z e */
     eors r1, r2
     eors r2, r5

@@ -101,7 +101,7 @@ fn a_far_index_gives_way_to_another_caller_of_the_same_device() {
 }
 
 #[test]
-fn stored_checkpoints_spare_the_walk_after_a_restart_and_losing_them_is_harmless() {
+fn stored_waypoints_spare_the_walk_after_a_restart_and_losing_them_is_harmless() {
     let mut rig = Rig::new(1);
     let device = rig.enrol(Parameters::default());
     let request = receipt([item(&device, (1 << 25) + 77)]);

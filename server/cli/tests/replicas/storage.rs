@@ -102,7 +102,7 @@ fn a_full_disk_acknowledges_nothing_more_and_still_answers() {
     let mut stored = Vec::new();
     let refused = devices.find(|device| site.enrol(device).map(|()| stored.push(device.id())).is_err()).unwrap();
     assert!(site.enrol(&refused).is_err());
-    // Far enough to find checkpoints, which cannot be stored either.
+    // Far enough to find waypoints, which cannot be stored either.
     let far = Request::Commitments { device: stored[0], first: 1 << 22, count: 1, x: None };
     assert!(matches!(site.client("1a").ask(&far).unwrap(), Reply::Answer(_)));
 
@@ -131,7 +131,7 @@ fn a_new_period_overwrites_the_old_key_on_disk_and_a_wild_clock_is_not_believed(
     assert_eq!(stored_period(), 4000);
 }
 
-/// Share 1 of a device whose secrets are all sevens, with a checkpoint at epoch 1,024 and a second provisioner.
+/// Share 1 of a device whose secrets are all sevens, with a waypoint at epoch 1,024 and a second provisioner.
 #[test]
 fn the_folder_of_the_first_release_still_opens_and_answers() {
     let (site, fixture) =

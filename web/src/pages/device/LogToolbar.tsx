@@ -59,7 +59,7 @@ export function LogToolbar({ lastIndex }: { lastIndex?: number }): ReactNode {
           ]}
           onChange={(severity) => filter('severity', severity)}
         />
-        <IconButton label="Filter by time of receipt" aria-pressed={showsTimes} onClick={toggleTimes}>
+        <IconButton label="Filter by arrival time" aria-pressed={showsTimes} onClick={toggleTimes}>
           <CalendarRange aria-hidden />
         </IconButton>
         <Jump onJump={(at) => view.set({ ...NO_FILTERS, live: undefined, at })} />

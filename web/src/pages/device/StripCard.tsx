@@ -8,9 +8,9 @@ import { useView } from '../../lib/view';
 import { IconButton } from '../../ui/controls';
 import { Card } from '../../ui/layout';
 import { Loaded } from '../../ui/states';
-import { around } from './lanes';
+import { around } from './tracks';
 import { NO_FILTERS } from './LogToolbar';
-import { StripLanes, type InView } from './StripLanes';
+import { StripTracks, type InView } from './StripTracks';
 
 const CELLS = 300;
 const ZOOM = 4;
@@ -62,7 +62,7 @@ export function StripCard({ device, inView }: { device: Device; inView: InView }
     <Card title="The log at a glance" aside={controls}>
       <Loaded what="the strip" query={part}>
         {(strip) => (
-          <StripLanes
+          <StripTracks
             strip={strip}
             inView={inView}
             onGo={(index) => view.set({ ...NO_FILTERS, live: undefined, at: index })}

@@ -84,7 +84,7 @@ function Range({
 }: {
   request: ExportRequest;
 }): ReactNode {
-  const open = first != null ? `From index ${number(first)}` : since || until ? 'By time of receipt' : 'The whole log';
+  const open = first != null ? `From index ${number(first)}` : since || until ? 'By arrival time' : 'The whole log';
   const bound = (word: string, time?: string | null): ReactNode =>
     time && (
       <small className="below">

@@ -1,4 +1,4 @@
-// Turns the backend's cells into one lane for each thing that a log holds.
+// Turns the backend's cells into one track for each thing that a log holds.
 import type { IndexRange, Strip } from '../../api/types';
 import { keysOf } from '../../lib/format';
 import { FINDINGS, RESTART, VERDICTS, type Label } from '../../words/labels';
@@ -22,19 +22,19 @@ type Marks = Strip['cells'][number]['marks'];
 /** A cell that holds any of these is not drawn as verified, however much else in it is. */
 const DOUBTS: Kind[] = ['after_compromise', 'pending', 'tampered', 'missing', 'fork', 'possibly_lost'];
 
-export interface Lane {
+export interface Track {
   kind: Kind;
   label: Label;
   /** Each starts at an exact index, and ends with the last cell that it reaches. */
   runs: IndexRange[];
 }
 
-export function lanesOf(strip: Strip): Lane[] {
+export function tracksOf(strip: Strip): Track[] {
   const marked = new Map(strip.cells.map((cell) => [cell.number, cell.marks]));
-  const lanes = keysOf(LABELS).map((kind): Lane => ({ kind, label: LABELS[kind], runs: [] }));
+  const tracks = keysOf(LABELS).map((kind): Track => ({ kind, label: LABELS[kind], runs: [] }));
   for (let cell = 0, start = strip.first_index; start <= strip.last_index; cell++, start += strip.cell_width) {
     const [marks, end] = [marked.get(cell) ?? {}, Math.min(start + strip.cell_width - 1, strip.last_index)];
-    for (const { kind, runs } of lanes) {
+    for (const { kind, runs } of tracks) {
       const first = kind === 'verified' ? verifiedFrom(strip, marks, start) : marks[kind];
       if (first === undefined) continue;
       const previous = runs.at(-1);
@@ -43,7 +43,7 @@ export function lanesOf(strip: Strip): Lane[] {
       else runs.push({ first, last: end });
     }
   }
-  return lanes.filter(({ kind, runs }) => kind === 'verified' || runs.length > 0);
+  return tracks.filter(({ kind, runs }) => kind === 'verified' || runs.length > 0);
 }
 
 function verifiedFrom(strip: Strip, marks: Marks, start: number): number | undefined {

@@ -4,24 +4,24 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::{process, thread};
 
 use sealtrail_comc::Enclave;
-use sealtrail_comc::boundary::{LANES, MAX_CALL};
+use sealtrail_comc::boundary::{MAX_CALL, SOCKETS};
 use sealtrail_comc::wire::{read_frame, write_frame};
 
 pub fn serve(enclave: &Enclave) {
     thread::scope(|threads| {
-        for _ in 1..LANES {
+        for _ in 1..SOCKETS {
             threads.spawn(|| take_calls(enclave));
         }
         take_calls(enclave)
     })
 }
 
-/// A lane ends only when the host has gone, and then so does the enclave.
+/// A socket ends only when the host has gone, and then so does the enclave.
 fn take_calls(enclave: &Enclave) -> ! {
     // The runner ignores the address and gives one of the host's sockets: no network is involved.
-    if let Ok(mut lane) = TcpStream::connect((Ipv4Addr::UNSPECIFIED, 0)) {
-        while let Ok(call) = read_frame(&mut lane, MAX_CALL) {
-            if write_frame(&mut lane, &enclave.call(&call)).is_err() {
+    if let Ok(mut socket) = TcpStream::connect((Ipv4Addr::UNSPECIFIED, 0)) {
+        while let Ok(call) = read_frame(&mut socket, MAX_CALL) {
+            if write_frame(&mut socket, &enclave.call(&call)).is_err() {
                 break;
             }
         }

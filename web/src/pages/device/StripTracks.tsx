@@ -3,7 +3,7 @@ import type { IndexRange, Strip } from '../../api/types';
 import { number } from '../../lib/format';
 import { useStore, type Store } from '../../lib/store';
 import { Badge } from '../../ui/Badge';
-import { lanesOf, ticksOf, type Lane } from './lanes';
+import { ticksOf, tracksOf, type Track } from './tracks';
 
 /** A press that moves fewer pixels than this is a click. */
 const DRAG_PIXELS = 5;
@@ -25,8 +25,8 @@ interface Drag {
   range?: IndexRange;
 }
 
-export function StripLanes({ strip, inView, onGo, onZoom }: Props): ReactNode {
-  const lanes = useMemo(() => lanesOf(strip), [strip]);
+export function StripTracks({ strip, inView, onGo, onZoom }: Props): ReactNode {
+  const tracks = useMemo(() => tracksOf(strip), [strip]);
   const [drag, setDrag] = useState<Drag>();
   const { first_index: first, last_index: last } = strip;
   const size = last - first + 1;
@@ -54,15 +54,15 @@ export function StripLanes({ strip, inView, onGo, onZoom }: Props): ReactNode {
   return (
     <div className="strip">
       <div aria-hidden>
-        {lanes.map(({ kind, label }) => (
-          <div key={kind} className="lane-name">
+        {tracks.map(({ kind, label }) => (
+          <div key={kind} className="track-name">
             <Badge label={label} quiet />
           </div>
         ))}
-        <small className="lane-name muted">Shaded: the rows below</small>
+        <small className="track-name muted">Shaded: the rows below</small>
       </div>
       <div
-        className="lanes"
+        className="tracks"
         title="Click to go there in the log. Drag to zoom."
         onPointerDown={(event) => event.button === 0 && setDrag({ x: event.clientX, index: indexAt(event) })}
         onPointerMove={move}
@@ -70,8 +70,8 @@ export function StripLanes({ strip, inView, onGo, onZoom }: Props): ReactNode {
         onPointerCancel={() => setDrag(undefined)}
       >
         <Shading inView={inView} within={{ first, last }} place={place} />
-        {lanes.map((lane) => (
-          <LaneMarks key={lane.kind} lane={lane} place={place} onGo={onGo} />
+        {tracks.map((track) => (
+          <TrackMarks key={track.kind} track={track} place={place} onGo={onGo} />
         ))}
         {drag?.range && <div className="dragged" style={place(drag.range)} />}
         <div className="axis" aria-hidden>
@@ -94,20 +94,20 @@ function Shading({
   inView,
   within,
   place,
-}: { inView: InView; within: IndexRange } & Pick<LaneProps, 'place'>): ReactNode {
+}: { inView: InView; within: IndexRange } & Pick<TrackProps, 'place'>): ReactNode {
   const range = useStore(inView);
   if (!range || range.last < within.first || range.first > within.last) return null;
   return <div className="in-view" style={place(range)} />;
 }
 
-/** A lane is one stop for the Tab key, and the arrow keys move along it. */
+/** A track is one stop for the Tab key, and the arrow keys move along it. */
 function moveAlong(event: KeyboardEvent): void {
-  const [mark, lane] = [event.target as HTMLElement, event.currentTarget];
+  const [mark, track] = [event.target as HTMLElement, event.currentTarget];
   const targets: Record<string, Element | null> = {
     ArrowLeft: mark.previousElementSibling,
     ArrowRight: mark.nextElementSibling,
-    Home: lane.firstElementChild,
-    End: lane.lastElementChild,
+    Home: track.firstElementChild,
+    End: track.lastElementChild,
   };
   const target = targets[event.key];
   if (!(target instanceof HTMLElement)) return;
@@ -115,17 +115,17 @@ function moveAlong(event: KeyboardEvent): void {
   target.focus();
 }
 
-interface LaneProps {
-  lane: Lane;
+interface TrackProps {
+  track: Track;
   place: (range: IndexRange) => CSSProperties;
   onGo: (index: number) => void;
 }
 
-function LaneMarks({ lane: { kind, label, runs }, place, onGo }: LaneProps): ReactNode {
+function TrackMarks({ track: { kind, label, runs }, place, onGo }: TrackProps): ReactNode {
   if (kind === 'verified') {
     return (
       <div
-        className="lane good"
+        className="track good"
         role="img"
         aria-label={runs.length ? 'Verified stretches' : 'No stretch is wholly verified'}
       >
@@ -136,7 +136,7 @@ function LaneMarks({ lane: { kind, label, runs }, place, onGo }: LaneProps): Rea
     );
   }
   return (
-    <div className={`lane ${label.tone}`} role="toolbar" aria-label={label.name} onKeyDown={moveAlong}>
+    <div className={`track ${label.tone}`} role="toolbar" aria-label={label.name} onKeyDown={moveAlong}>
       {runs.map((run, at) => {
         const name = `${label.name} at index ${number(run.first)}`;
         return (
