@@ -12,8 +12,7 @@ from figures import Figures, PageError
 REGIONS = {
     "signing": tables.signing,
     "verification": tables.verification,
-    "papers-model": tables.papers_model,
-    "full-model": tables.full_model,
+    "energy": tables.energy,
 }
 
 

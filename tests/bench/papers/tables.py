@@ -67,21 +67,6 @@ def verification(figures: Figures) -> str:
     return table(["Scheme", "Source", "Verifier, µs an entry", "One ComC, µs an entry", "ComC storage a device"], rows)
 
 
-def lives(joules: float) -> list[str]:
-    return [f"{battery_days(PULSE, joules):.1f}", whole(battery_days(PRESSURE, joules))]
-
-
-def papers_model(figures: Figures) -> str:
-    signers = [(build.name, "measured", build.cycles) for build in figures.builds()]
-    signers.append((OUR_ECDSA, "measured", figures.count("ecdsa_cycles")))
-    signers += [(paper.name, "quoted", paper.cycles) for paper in [*quoted.SIGNERS.values(), *quoted.CONVENTIONAL]]
-    rows = [["No signature", "", "", "", *lives(0)]]
-    for name, source, cycles in signers:
-        joules = Cost(cycles).joules
-        rows.append([name, source, f"{1e3 * joules:.2f}", f"{joules / PAPERS_PULSE_SAMPLE_JOULES:.2%}", *lives(joules)])
-    return table(["Scheme", "Cycles are", "mJ", "Of a pulse sample", "Pulse, days", "Pressure, days"], rows)
-
-
 def full_costs(figures: Figures) -> list[tuple[str, str, Cost]]:
     """Each with its name and its storage mode."""
     default = figures.build("flrsha", "ascon")
@@ -90,10 +75,24 @@ def full_costs(figures: Figures) -> list[tuple[str, str, Cost]]:
     return [*costs, (OUR_ECDSA, "none", Cost(figures.count("ecdsa_cycles"), radio_bytes=64))]
 
 
-def full_model(figures: Figures) -> str:
-    rows = []
+def pressure_days(joules: float) -> str:
+    return whole(battery_days(PRESSURE, joules))
+
+
+def signing_alone(cycles: float) -> list[str]:
+    """The papers' model."""
+    joules = Cost(cycles).joules
+    pulse_days = f"{battery_days(PULSE, joules):.1f}"
+    return [f"{1e3 * joules:.2f}", f"{joules / PAPERS_PULSE_SAMPLE_JOULES:.2%}", pulse_days, pressure_days(joules)]
+
+
+def energy(figures: Figures) -> str:
+    rows = [["No signature", "", *signing_alone(0), "", ""]]
     for name, mode, cost in full_costs(figures):
-        parts = [cost.signing_joules, cost.radio_joules, cost.storage_joules, cost.joules]
-        rows.append([name, mode, *(f"{1e3 * joules:.2f}" for joules in parts), *lives(cost.joules)])
-    headings = ["Signing, mJ", "Radio, mJ", "EEPROM, mJ", "Total, mJ", "Pulse, days", "Pressure, days"]
-    return table(["Scheme", "Storage mode", *headings], rows)
+        label = f"{name}, {mode}" if mode in ["pipe", "outbox"] else name
+        whole_entry = [f"{1e3 * cost.joules:.2f}", pressure_days(cost.joules)]
+        rows.append([label, "measured", *signing_alone(cost.cycles), *whole_entry])
+    for paper in [*quoted.SIGNERS.values(), *quoted.CONVENTIONAL]:
+        rows.append([paper.name, "quoted", *signing_alone(paper.cycles), "", ""])
+    papers_headings = ["Signing, mJ", "Of a pulse sample", "Pulse, days", "Pressure, days"]
+    return table(["Scheme", "Cycles are", *papers_headings, "Whole entry, mJ", "Then pressure, days"], rows)
