@@ -19,6 +19,7 @@ pub struct State {
     pub config: Config,
     pub db: PgPool,
     pub keys: Keys,
+    pub started: i64,
     pub devices: DeviceCache,
     pub metrics: Metrics,
     /// Rung when entries have been queued.
@@ -46,6 +47,7 @@ impl State {
             config,
             db,
             keys,
+            started: crate::now(),
             devices,
             metrics,
             queued,

@@ -66,6 +66,10 @@ struct DeviceView {
     retired: Option<i64>,
     /// The device whose name and history it continues.
     replaces: Option<String>,
+    /// The device that continues its name and history.
+    replaced_by: Option<String>,
+    /// The number of its registration's leaf in the ledger.
+    registration_leaf: u64,
     /// From the stored summary, which the scrub keeps true. `sealtrail audit` counts for itself.
     verdicts: Counts,
     open_findings: i64,
@@ -132,6 +136,7 @@ async fn views(state: &State, db: &mut PgConnection, rows: Vec<DeviceRow>) -> Re
     let numbers: Vec<_> = rows.iter().map(|row| row.progress.device).collect();
     let devices = state.devices.by_numbers(db, numbers.iter().copied()).await?;
     let (taints, waiting) = (compromises::taints(state, db, &devices).await?, queue::waiting(db, &numbers).await?);
+    let cache = &state.devices;
     let (network, mut views) = (state.network(), Vec::new());
     for DeviceRow { progress, registered, retired, open_findings, state, .. } in rows {
         let Some(device) = devices.get(&progress.device) else { continue };
@@ -139,7 +144,14 @@ async fn views(state: &State, db: &mut PgConnection, rows: Vec<DeviceRow>) -> Re
         let waiting = waiting.iter().filter(|pack| pack.device == device.number);
         let pending = waiting.clone().map(|pack| i64::from(pack.count)).sum();
         let tainted = compromises::affected(db, device.number, taint, Taint::default()).await?.entries;
+        let leaves = crate::ledger::leaves::of_device(db, device.number).await?;
+        let namesakes = sqlx::query_scalar("SELECT number FROM devices WHERE name = $1").bind(device.name());
+        let namesakes: Vec<i32> = namesakes.fetch_all(&mut *db).await?;
+        let namesakes = cache.by_numbers(db, namesakes).await?;
+        let successor = namesakes.values().find(|other| other.registration.profile().replaces == Some(device.id()));
         views.push(DeviceView {
+            replaced_by: successor.map(|successor| successor.id().to_string()),
+            registration_leaf: leaves.first().map_or(0, |(leaf, _)| *leaf),
             id: device.id().to_string(),
             name: profile.name.clone(),
             state,
@@ -215,6 +227,8 @@ struct DevicePage {
     total: i64,
     /// The backend's clock.
     now: i64,
+    /// Since when uploads have been taken without a break. Silence counts from the later of this and `last_heard`.
+    listening_since: i64,
 }
 
 /// Lists devices. Role: reader.
@@ -253,7 +267,7 @@ async fn list_devices(_: Reader, state: Data<State>, wanted: Query<DeviceQuery>)
     let mut db = state.db.acquire().await?;
     let rows: Vec<DeviceRow> = query.build_query_as().fetch_all(&mut *db).await?;
     let total = rows.first().map_or(0, |row| row.total);
-    Ok(Json(DevicePage { devices: views(&state, &mut db, rows).await?, total, now }))
+    Ok(Json(DevicePage { devices: views(&state, &mut db, rows).await?, total, now, listening_since: state.started }))
 }
 
 /// One device. Role: reader.
