@@ -30,7 +30,7 @@ static uint32_t checksum(void) {
     return ~st_crc_update(ST_CRC_START, from, (size_t)(backlog->records + backlog->end - from));
 }
 
-static void seal_and_unlock(k_spinlock_key_t key) {
+static void checksum_and_unlock(k_spinlock_key_t key) {
     backlog->crc = checksum();
     k_spin_unlock(&lock, key);
 }
@@ -43,7 +43,7 @@ void st_backlog_add_dropped(uint32_t count) {
     const k_spinlock_key_t key = k_spin_lock(&lock);
 
     count_dropped(count);
-    seal_and_unlock(key);
+    checksum_and_unlock(key);
 }
 
 void st_backlog_add(uint8_t severity, const uint8_t *payload, size_t length) {
@@ -59,7 +59,7 @@ void st_backlog_add(uint8_t severity, const uint8_t *payload, size_t length) {
         memcpy(record + RECORD_HEADER, payload, length);
         backlog->end += RECORD_HEADER + length;
     }
-    seal_and_unlock(key);
+    checksum_and_unlock(key);
 }
 
 /* Gives the oldest record, or NULL, and the count of dropped messages. */
@@ -81,7 +81,7 @@ static void forget(uint32_t bytes, uint32_t dropped) {
     if (backlog->first == backlog->end) {
         backlog->first = backlog->end = 0;
     }
-    seal_and_unlock(key);
+    checksum_and_unlock(key);
 }
 
 void st_backlog_sign(sealtrail_signer *signer) {

@@ -10,7 +10,7 @@ pub fn claims(entries: &[(Entry, &Record)]) -> Vec<Claim> {
     let messages: Vec<_> =
         ascon().zip(&headers).map(|(entry, header)| [&entry.x, &header[..], entry.payload]).collect();
 
-    let mut digests = sealtrail_lanes::digests(&messages).into_iter();
+    let mut digests = sealtrail_batch_hash::digests(&messages).into_iter();
     let claim = |(entry, record): &(Entry, &Record)| match is_ascon(record) {
         true => entry.claim_from_digest(record, digests.next().expect("one digest for each message")),
         false => entry.claim(record),

@@ -1,7 +1,7 @@
 /* Usage: bench DIRECTORY_OF_IMAGES RESULTS.json [--profile | --bars]
  * Measures the signer on a simulated ATmega2560, merges the figures into the results, and fails if one misses its bar.
  * --bars leaves out the slower suite of the fixed-key schemes, which has no bar.
- * docs/performance-device.md gives the method. */
+ * docs/performance.md gives the method. */
 #include "board.h"
 #include "scheme.h"
 

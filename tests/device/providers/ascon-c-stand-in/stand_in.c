@@ -20,12 +20,12 @@ void STOREBYTES(uint8_t *bytes, uint64_t word, int count) {
 
 static void permute(ascon_state_t *state, uint8_t rounds) {
     uint8_t bytes[40];
-    for (unsigned lane = 0; lane < 5; lane++) {
-        STOREBYTES(bytes + 8 * lane, state->x[lane], 8);
+    for (unsigned word = 0; word < 5; word++) {
+        STOREBYTES(bytes + 8 * word, state->x[word], 8);
     }
     model_permute(NULL, bytes, rounds);
-    for (unsigned lane = 0; lane < 5; lane++) {
-        state->x[lane] = LOADBYTES(bytes + 8 * lane, 8);
+    for (unsigned word = 0; word < 5; word++) {
+        state->x[word] = LOADBYTES(bytes + 8 * word, 8);
     }
 }
 

@@ -10,7 +10,7 @@ use ascon_hash::{AsconHash256, Digest};
 /// A message in parts, which are hashed as if joined.
 pub type Message<'a> = [&'a [u8]; 3];
 
-/// Fewer messages than this would leave too many lanes idle.
+/// Fewer messages than this would leave too many slots idle.
 #[cfg(target_arch = "x86_64")]
 const FEWEST: usize = 3;
 

@@ -1,4 +1,4 @@
-//! Eight sponges side by side, as two states of four 64-bit lanes. The second hides the first one's latency.
+//! Eight sponges side by side, as two states of four 64-bit slots. The second hides the first one's latency.
 
 use std::arch::x86_64::{
     __m256i, _mm256_andnot_si256, _mm256_extract_epi64, _mm256_or_si256, _mm256_set_epi64x, _mm256_set1_epi64x,
@@ -7,14 +7,14 @@ use std::arch::x86_64::{
 
 use crate::Message;
 
-const LANES: usize = 8;
+const SLOTS: usize = 8;
 
 /// Ascon-Hash256's state after its first permutation (NIST SP 800-232).
 const START: [u64; 5] =
     [0x9b1e5494e934d681, 0x4bc3a01e333751d2, 0xae65396c6b34b81a, 0x3c7fd4a4d56a4db3, 0x1a5c464906c5976d];
 
 /// One word of the rate for each sponge.
-type Step = [[u8; 8]; LANES];
+type Step = [[u8; 8]; SLOTS];
 
 #[target_feature(enable = "avx2")]
 pub fn digests(messages: &[Message]) -> Vec<[u8; 32]> {
@@ -24,20 +24,20 @@ pub fn digests(messages: &[Message]) -> Vec<[u8; 32]> {
     order.sort_unstable();
 
     let (mut out, mut steps, mut padded) = (vec![[0; 32]; messages.len()], Vec::<Step>::new(), Vec::new());
-    for group in order.chunks(LANES) {
+    for group in order.chunks(SLOTS) {
         // Squeezing is absorbing zeros, so a digest is the rate after the last block and after each of three more steps.
         steps.clear();
         steps.resize(group[group.len() - 1].0 + 3, Step::default());
-        for (lane, &(blocks, at)) in group.iter().enumerate() {
+        for (slot, &(blocks, at)) in group.iter().enumerate() {
             padded.clear();
             messages[at].iter().for_each(|part| padded.extend_from_slice(part));
             padded.push(1);
             padded.resize(8 * blocks, 0);
-            steps.iter_mut().zip(padded.as_chunks().0).for_each(|(step, block)| step[lane] = *block);
+            steps.iter_mut().zip(padded.as_chunks().0).for_each(|(step, block)| step[slot] = *block);
         }
         absorb(&mut steps);
-        for (lane, &(blocks, at)) in group.iter().enumerate() {
-            out[at].as_chunks_mut().0.iter_mut().zip(&steps[blocks - 1..]).for_each(|(word, step)| *word = step[lane]);
+        for (slot, &(blocks, at)) in group.iter().enumerate() {
+            out[at].as_chunks_mut().0.iter_mut().zip(&steps[blocks - 1..]).for_each(|(word, step)| *word = step[slot]);
         }
     }
     out
