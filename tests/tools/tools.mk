@@ -21,7 +21,7 @@ PYTHON_FOLDERS := server/siem/tests/checkers tests/bench/papers tests/tools/seco
 lint-python: $(PYTHON_READY)
 	$(PYTHON_BIN)/ruff check --no-cache --select E,F,I,B,UP,ANN --line-length 120 $(PYTHON_FOLDERS)
 	$(PYTHON_BIN)/ruff format --no-cache --check --line-length 120 $(PYTHON_FOLDERS)
-	$(PYTHON_BIN)/mypy --strict --cache-dir target/python/mypy tests/bench/papers tests/tools/second-verifier/verify.py
+	$(PYTHON_BIN)/mypy --strict --cache-dir target/python/mypy tests/bench/papers tests/tools/second-verifier
 LINTS += lint-python
 
 # A verifier in Python that follows docs/protocol.md, run on frozen segments.

@@ -10,7 +10,9 @@ import json
 import subprocess
 import sys
 import unittest
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import verify
 
@@ -24,51 +26,51 @@ AS_AUDITED = [(0, "verified"), (1, "verified"), (2, "verified"), (3, "tampered")
 WITH_COMMITMENTS = {"flrsha": [3, 4], "lrsha": [2, 3], "esem": [3]}
 
 
-def flipped(data, position):
+def flipped(data: bytes, position: int) -> bytes:
     return data[:position] + bytes([data[position] ^ 1]) + data[position + 1 :]
 
 
-def verdicts(registration, segment, trust=TRUST):
+def verdicts(registration: bytes, segment: bytes, trust: bytes = TRUST) -> list[tuple[int | None, str]]:
     with contextlib.redirect_stderr(io.StringIO()):
         return verify.verify(trust, registration, segment)
 
 
-def stored_answers(segment):
+def stored_answers(segment: bytes) -> list[bytes]:
     reader = verify.Reader("the segment", segment)
     reader.uint(4), reader.optional(4)
     return [reader.sized() for _ in range(reader.uint(4))]
 
 
-def edited_trust(edit):
+def edited_trust(edit: Callable[[dict[str, Any]], object]) -> bytes:
     trust = json.loads(TRUST)
     edit(trust)
     return json.dumps(trust).encode()
 
 
 class SecondVerifier(unittest.TestCase):
-    def test_it_agrees_with_audit_in_each_scheme(self):
+    def test_it_agrees_with_audit_in_each_scheme(self) -> None:
         for registration, segment in DEVICES.values():
             self.assertEqual(verdicts(registration, segment), AS_AUDITED)
 
-    def test_the_command_prints_verdicts_and_exits_with_1_on_tampering(self):
+    def test_the_command_prints_verdicts_and_exits_with_1_on_tampering(self) -> None:
         files = [VECTORS / name for name in ("trust.json", "flrsha.registration", "flrsha.segment")]
         run = subprocess.run([sys.executable, verify.__file__, *files], capture_output=True, text=True)
         self.assertEqual(run.stdout.splitlines(), [f"{j} {verdict}" for j, verdict in AS_AUDITED])
         self.assertEqual((run.returncode, run.stderr), (1, ""))
 
-    def test_any_changed_byte_of_an_entry_breaks_the_receipt_and_leaves_only_the_commitments(self):
+    def test_any_changed_byte_of_an_entry_breaks_the_receipt_and_leaves_only_the_commitments(self) -> None:
         for scheme, (registration, segment) in DEVICES.items():
             payload = segment.index(b"start")
             for position in range(payload - 11, payload + len(b"start") + 48):
                 decided = verdicts(registration, flipped(segment, position))
                 self.assertEqual([j for j, verdict in decided if verdict == "verified"], WITH_COMMITMENTS[scheme])
 
-    def test_any_changed_byte_of_a_registration_is_refused(self):
+    def test_any_changed_byte_of_a_registration_is_refused(self) -> None:
         registration, segment = DEVICES["lrsha"]
         for position in range(len(registration)):
             self.assertRaises(verify.Unusable, verdicts, flipped(registration, position), segment)
 
-    def test_any_changed_byte_of_a_receipt_or_of_commitments_is_refused(self):
+    def test_any_changed_byte_of_a_receipt_or_of_commitments_is_refused(self) -> None:
         registration, segment = DEVICES["flrsha"]
         trust = verify.read_trust(TRUST)
         device, answers = verify.accept_registration(registration, trust), stored_answers(segment)
@@ -77,7 +79,7 @@ class SecondVerifier(unittest.TestCase):
             for position in range(len(answer)):
                 self.assertRaises(verify.Unusable, verify.check_answer, flipped(answer, position), trust, device)
 
-    def test_a_proof_holds_only_for_its_own_statement_and_point(self):
+    def test_a_proof_holds_only_for_its_own_statement_and_point(self) -> None:
         receipt = stored_answers(DEVICES["flrsha"][1])[0]
         statement, point, proof = verify.h("statement", receipt[:103]), receipt[71:103], receipt[103:167]
         self.assertTrue(verify.proof_holds(statement, [point], proof))
@@ -85,8 +87,8 @@ class SecondVerifier(unittest.TestCase):
         self.assertFalse(verify.proof_holds(statement, [verify.B], proof))
         self.assertFalse(verify.proof_holds(statement, [point], flipped(proof, 32)))
 
-    def test_a_share_with_no_trusted_answer_leaves_everything_pending(self):
-        def replace_share_2(trust):
+    def test_a_share_with_no_trusted_answer_leaves_everything_pending(self) -> None:
+        def replace_share_2(trust: dict[str, Any]) -> None:
             for comc in trust["comcs"]:
                 if comc["share"] == 2:
                     comc["identity"] = comc["identity"][::-1]
@@ -94,11 +96,11 @@ class SecondVerifier(unittest.TestCase):
         decided = verdicts(*DEVICES["flrsha"], edited_trust(replace_share_2))
         self.assertEqual(decided, [(j, "pending") for j, _ in AS_AUDITED])
 
-    def test_another_devices_segment_stays_pending(self):
+    def test_another_devices_segment_stays_pending(self) -> None:
         decided = verdicts(DEVICES["lrsha"][0], DEVICES["flrsha"][1])
         self.assertEqual(decided, [(j, "pending") for j, _ in AS_AUDITED])
 
-    def test_a_trust_file_that_does_not_fit_is_named_as_the_cause(self):
+    def test_a_trust_file_that_does_not_fit_is_named_as_the_cause(self) -> None:
         edits = {
             "does not list the provisioner": lambda trust: trust["provisioners"].clear(),
             "one ComC key twice": lambda trust: trust["comcs"].append({**trust["comcs"][0], "share": 2}),
@@ -108,7 +110,7 @@ class SecondVerifier(unittest.TestCase):
         for cause, edit in edits.items():
             self.assertRaisesRegex(verify.Unusable, cause, verdicts, *DEVICES["flrsha"], edited_trust(edit))
 
-    def test_a_cut_lengthened_or_later_segment_gets_no_verdicts(self):
+    def test_a_cut_lengthened_or_later_segment_gets_no_verdicts(self) -> None:
         registration, segment = DEVICES["esem"]
         changed = {"ends too early": segment[:-1], "follow the end": segment + b"\0", "version 2": b"\2" + segment[1:]}
         for cause, data in changed.items():
