@@ -1,7 +1,7 @@
 # The ComCs: `make enclave` leaves comc.sgxs, comc.sig and their runner in target/enclave/.
 ENCLAVE := target/enclave
 ENCLAVE_ELF := $(ENCLAVE)/build/x86_64-fortanix-unknown-sgx/release/sealtrail-sgx
-ELF2SGXS := $(ENCLAVE)/tools/bin/ftxsgx-elf2sgxs
+ELF2SGXS := $(ENCLAVE)/tools/debug/ftxsgx-elf2sgxs
 
 # State is sealed to MRENCLAVE and attestation checks MRENCLAVE, so any key will do unless your machines restrict it.
 ENCLAVE_SIGNING_KEY ?= $(ENCLAVE)/signing-key.pem
@@ -9,9 +9,13 @@ ENCLAVE_SIGNING_KEY ?= $(ENCLAVE)/signing-key.pem
 ENCLAVE_HEAP ?= 0xf000000
 ENCLAVE_LAYOUT := --heap-size $(ENCLAVE_HEAP) --stack-size 0x40000 --threads 8
 
-$(ELF2SGXS): | setup-build
-	CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --debug --locked --root $(ENCLAVE)/tools \
-		--bin ftxsgx-elf2sgxs fortanix-sgx-tools@0.6.4
+target/libraries/fortanix-sgx-tools: | setup-build
+	tests/tools/unpack-crate fortanix-sgx-tools 0.6.4 \
+		1dab9bdab411ebc7645ddc284afbf9d789d9e1ef366915507f59db4e73a7c100 src/bin $@
+
+$(ELF2SGXS): $(wildcard enclave/elf2sgxs/Cargo.*) | target/libraries/fortanix-sgx-tools
+	cargo build --quiet --locked --manifest-path enclave/elf2sgxs/Cargo.toml --target-dir $(ENCLAVE)/tools
+	@touch $@
 
 $(ENCLAVE)/signing-key.pem: | setup-build
 	mkdir -p $(@D)
@@ -19,7 +23,7 @@ $(ENCLAVE)/signing-key.pem: | setup-build
 
 # The tests build the runner with the workspace, and another selection would build it again.
 .PHONY: enclave-runner enclave-elf enclave
-ifneq ($(filter test-inputs all-tests test-rust test-dist,$(MAKECMDGOALS)),)
+ifneq ($(filter test-inputs all-tests test-rust test-dist test-enclave,$(MAKECMDGOALS)),)
 enclave-runner: debug-build
 else
 enclave-runner: setup-build
@@ -34,17 +38,14 @@ enclave: enclave-elf $(ELF2SGXS) $(ENCLAVE_SIGNING_KEY) enclave-runner
 	$(ELF2SGXS) $(ENCLAVE_ELF) $(ENCLAVE_LAYOUT) --output $(ENCLAVE)/comc.sgxs
 	@$(ENCLAVE)/sealtrail-enclave sign $(ENCLAVE)/comc.sgxs $(ENCLAVE_SIGNING_KEY)
 
-COMC_PACKAGES := $(addprefix --package ,sealtrail-comc sealtrail-comc-client sealtrail-host)
-
 # The workspace's lint sees enclave/sgx only as the host would build it, which is without its code.
 .PHONY: lint-enclave
 lint-enclave: | setup-build
 	enclave/build-elf clippy -- -D warnings
 
 .PHONY: test-enclave
-test-enclave: enclave
-	cargo test $(COMC_PACKAGES) --tests -- --include-ignored
-	cargo test --workspace --test replicas -- --include-ignored
+test-enclave: debug-build enclave
+	$(CARGO_TEST) --test machine --test replicas -- --include-ignored
 
 LINTS += lint-enclave
 RUST_TEST_INPUTS += enclave
