@@ -46,8 +46,9 @@ build:
 release-build: console crates
 	MAKEFLAGS= cargo build --locked --release --package sealtrail --package sealtrail-demo
 
+# Not --all-targets, which compiles each crate once more as a benchmark.
 debug-build: console crates
-	cargo build --locked --workspace --all-targets
+	cargo build --locked --workspace --bins --tests
 
 DEMO_PORT ?= 0
 demo:
@@ -59,9 +60,12 @@ openapi: debug-build
 	target/debug/sealtrail openapi >web/openapi.json
 
 .PHONY: test check lint test-inputs all-tests quick-tests test-rust check-rust lint-rust lint-shell
-# Everything is built before anything runs, so that no test with a deadline competes with a compiler.
+# Everything is built before anything runs, so that no test with a deadline competes with a compiler. The second stage
+# is told so: to look again, it would wait for Cargo's lock behind Clippy.
+ALREADY_BUILT := $(addprefix --old-file=,setup-build setup-demo setup crates debug-build enclave)
 test:
-	@tests/tools/run-parts target/runs/test "$(call SIDE_BY_SIDE,4) test-inputs" "$(call SIDE_BY_SIDE,3) all-tests"
+	@tests/tools/run-parts target/runs/test "$(call SIDE_BY_SIDE,4) test-inputs" \
+		"$(call SIDE_BY_SIDE,3) $(ALREADY_BUILT) all-tests"
 
 check:
 	@tests/tools/run-parts target/runs/check "$(call SIDE_BY_SIDE,3) quick-tests"
@@ -82,7 +86,7 @@ test-rust: debug-build setup $(RUST_TEST_INPUTS)
 	$(CARGO_TEST) --test replicas -- --ignored
 
 # The formats, the verdicts, bundles, and one way through the whole stack.
-check-rust: debug-build target/avr/logger.elf $(PYTHON_READY)
+check-rust: debug-build setup target/avr/logger.elf $(PYTHON_READY)
 	$(CARGO_TEST) --lib --test signing_vectors --test verdicts --test bundles
 	$(CARGO_TEST) --test system -- main_job:: api:: --skip schemathesis
 

@@ -79,8 +79,8 @@ RUST_TEST_INPUTS += m0-firmware
 
 m0-firmware: $(filter-out %/bench-aes.elf,$(M0_FIRMWARE)) $(M0_OUT)/ecdsa-wolfssl.elf
 
-test-m0: m0-firmware
-	cargo test --workspace --test m0
+test-m0: debug-build m0-firmware
+	$(CARGO_TEST) --test m0
 
 BENCHES += bench-m0
 bench-device: bench-m0

@@ -111,8 +111,8 @@ signer-programs: avr-firmware $(SIGNER_PROGRAMS)
 .PHONY: test-signer
 PATIENT_TESTS += test-conformance
 RUST_TEST_INPUTS += signer-programs
-test-signer: setup signer-programs test-conformance
-	cargo test -p sealtrail-signer -p sealtrail-avr-sim -p sealtrail-power-cuts
+test-signer: debug-build setup signer-programs test-conformance
+	$(CARGO_TEST) --test image --test key_file --test all
 
 # Lint. The build settings make many conditions constant on purpose, so cppcheck is told not to mind that.
 C_FILES = $(shell find device enclave server tests ! -path 'tests/fixtures/*' -type f \( -name '*.[ch]' -o -name '*.cpp' -o -name '*.ino' \) | sort)

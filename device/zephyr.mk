@@ -12,5 +12,5 @@ $(ZEPHYR_BUILDS): target/zephyr/%/scenarios: $(ZEPHYR_INPUTS) | target/libraries
 .PHONY: test-zephyr
 RUST_TEST_INPUTS += $(ZEPHYR_BUILDS)
 
-test-zephyr: $(ZEPHYR_BUILDS)
-	cargo test -p sealtrail-zephyr-tests
+test-zephyr: debug-build $(ZEPHYR_BUILDS)
+	$(CARGO_TEST) --test module
