@@ -31,15 +31,18 @@ $(KERNELS_IMAGES): $(KERNELS_INPUTS) tests/device/kernels/kernel_image.c | setup
 
 # Images of the whole signer. Each source gets an object of its own name, by which the link map tells them apart.
 KERNELS_BARRED := $(patsubst %,$(KERNELS_OUT)/bench-%.elf,flrsha-ascon flrsha-aes lrsha-aes esem-aes esem2-aes)
-KERNELS_TIMED := $(KERNELS_BARRED) $(patsubst %,$(KERNELS_OUT)/bench-%-ascon.elf,lrsha esem esem2)
+KERNELS_TIMED := $(KERNELS_BARRED) $(patsubst %,$(KERNELS_OUT)/bench-%.elf,lrsha-ascon esem-ascon esem2-ascon default-shares)
 KERNELS_FIRMWARE := $(KERNELS_CORE) $(AVR_KERNEL_SOURCES) $(addprefix device/ports/avr/,eeprom.c uart.c clock.c) \
 	$(wildcard tests/bench/avr/firmware/*.c)
-KERNELS_SETTINGS := -mmcu=atmega2560 -DSEALTRAIL_MODE=2 -DSEALTRAIL_MAX_SHARES=3 -DSEALTRAIL_SELF_TEST
+KERNELS_SHARES := -DSEALTRAIL_MAX_SHARES=3
+KERNELS_SETTINGS = -mmcu=atmega2560 -DSEALTRAIL_MODE=2 $(KERNELS_SHARES) -DSEALTRAIL_SELF_TEST
 $(KERNELS_OUT)/bench-%-ascon.elf: KERNELS_BUILD := -DSEALTRAIL_SUITE=1
 $(KERNELS_OUT)/bench-%-aes.elf: KERNELS_BUILD := -DSEALTRAIL_SUITE=2
 $(KERNELS_OUT)/bench-lrsha-%.elf: KERNELS_SETTINGS += -DSEALTRAIL_SCHEME=2
 $(KERNELS_OUT)/bench-esem-%.elf: KERNELS_SETTINGS += -DSEALTRAIL_SCHEME=3
 $(KERNELS_OUT)/bench-esem2-%.elf: KERNELS_SETTINGS += -DSEALTRAIL_SCHEME=4
+$(KERNELS_OUT)/bench-default-shares.elf: KERNELS_BUILD := -DSEALTRAIL_SUITE=1
+$(KERNELS_OUT)/bench-default-shares.elf: KERNELS_SHARES :=
 $(KERNELS_OUT)/bench-unwiped.elf: KERNELS_BUILD := -DSEALTRAIL_STACK_WIPE_BYTES=0
 
 $(KERNELS_TIMED) $(KERNELS_OUT)/bench-unwiped.elf: %.elf: $(KERNELS_INPUTS) $(KERNELS_FIRMWARE) | setup

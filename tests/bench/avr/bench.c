@@ -1,6 +1,6 @@
 /* Usage: bench DIRECTORY_OF_IMAGES RESULTS.json [--profile | --bars]
  * Measures the signer on a simulated ATmega2560, merges the figures into the results, and fails if one misses its bar.
- * --bars leaves out the slower suite of the fixed-key schemes, which has no bar.
+ * --bars leaves out the builds that have no bar.
  * docs/performance.md gives the method. */
 #include "board.h"
 #include "scheme.h"
@@ -104,12 +104,11 @@ static void finish_life(board *b) {
     board_call(b, "sealtrail_stop");
 }
 
-static figures measure(const char *directory, uint8_t scheme, uint8_t suite) {
-    char name[32], path[4096];
+static figures measure_image(const char *directory, const char *name, uint8_t scheme, uint8_t suite) {
+    char path[4096];
     uint8_t state_bytes[2];
     figures out = {0};
 
-    snprintf(name, sizeof name, "bench-%s-%s", scheme_name(scheme), suite == SEALTRAIL_SUITE_ASCON ? "ascon" : "aes");
     snprintf(path, sizeof path, "%s/%s.elf", directory, name);
     random_restart();
     board *b = board_open(path, scheme, suite, EPOCH_LENGTH);
@@ -125,6 +124,13 @@ static figures measure(const char *directory, uint8_t scheme, uint8_t suite) {
     read_link_map(path, b->sim, &out);
     board_close(b);
     return out;
+}
+
+static figures measure(const char *directory, uint8_t scheme, uint8_t suite) {
+    char name[32];
+
+    snprintf(name, sizeof name, "bench-%s-%s", scheme_name(scheme), suite == SEALTRAIL_SUITE_ASCON ? "ascon" : "aes");
+    return measure_image(directory, name, scheme, suite);
 }
 
 static void merge_into(const char *path) {
@@ -178,6 +184,14 @@ static void measure_flrsha(const char *directory) {
     record("flrsha", "key_bytes", aes.secret, NO_BAR);
 }
 
+/* Every other image has room for three shares only. */
+static void measure_default_shares(const char *directory) {
+    const figures got =
+        measure_image(directory, "bench-default-shares", SEALTRAIL_SCHEME_FLRSHA, SEALTRAIL_SUITE_ASCON);
+
+    record_build("default_shares", "default_shares", got, (figures){0});
+}
+
 /* The bar is on the faster suite. */
 static void measure_fixed_key(const char *directory, uint8_t scheme, uint64_t bar, bool both_suites) {
     uint64_t fastest = UINT64_MAX, secret = 0;
@@ -202,6 +216,9 @@ int main(int argc, char **argv) {
     CHECK(argc == 3 + profiling + bars_only && sodium_init() >= 0,
           "usage: %s DIRECTORY_OF_IMAGES RESULTS.json [--profile | --bars]", argv[0]);
     measure_flrsha(argv[1]);
+    if (!bars_only) {
+        measure_default_shares(argv[1]);
+    }
     measure_fixed_key(argv[1], SEALTRAIL_SCHEME_LRSHA, 130000, !bars_only);
     measure_fixed_key(argv[1], SEALTRAIL_SCHEME_ESEM, 500000, !bars_only);
     measure_fixed_key(argv[1], SEALTRAIL_SCHEME_ESEM2, 250000, !bars_only);
