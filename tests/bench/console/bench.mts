@@ -106,12 +106,7 @@ async function fleet(page: Page): Promise<Figures> {
   await sort();
   return {
     console_device_sort_ms: await timed(page, sort, 'tbody tr', `sensor-${DEVICES - 2}`),
-    console_device_search_ms: await timed(
-      page,
-      () => page.getByRole('searchbox').fill(sought),
-      'tbody tr',
-      sought,
-    ),
+    console_device_search_ms: await timed(page, () => page.getByRole('searchbox').fill(sought), 'tbody tr', sought),
   };
 }
 
