@@ -26,6 +26,8 @@ test('a log that the ledger has lost a part of is exported only with that findin
   stack.send(stack.sign('pump', readings(20)));
   stack.settle('pump');
   stack.shell('psql "$DATABASE_URL" -c "DELETE FROM entries WHERE idx > 10; DELETE FROM verdicts WHERE idx > 10"');
+  const mismatches = async () => (await stack.get<{ total: number }>('/findings?kind=ledger_mismatch')).total;
+  await expect.poll(mismatches, { timeout: 40_000 }).toBeGreaterThan(0);
 
   await signIn(page, stack, path.replace('/devices/', '/export?device='));
   await page.getByRole('button', { name: 'Build and download' }).click();
