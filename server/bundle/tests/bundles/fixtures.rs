@@ -60,9 +60,9 @@ fn the_eventful_bundles_of_version_1_give_their_findings_and_no_fault() {
     }
 }
 
+/// When the format gets a new version, copy them from `target/bundle-fixtures`.
 #[test]
-#[ignore = "writes fixtures for a new version of the format to target/bundle-fixtures"]
-fn write_fixtures() {
+fn fixtures_of_the_present_version_can_be_written() {
     let (folder, authority) = (root().join("target/bundle-fixtures"), Authority::start(ELLIPTIC));
     let stamp = |bytes: &[u8]| request_token(&authority.server, &Sha256::digest(bytes).into()).unwrap();
     let mut store = Store::with_log(6);
