@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
-use sealtrail_siem::event::{self, Body, Clock, ComcMode, Event};
-use sealtrail_siem::{Feed, Payload};
+use sealtrail_api::Payload;
+use sealtrail_api::event::{self, Body, Clock, ComcMode, Event};
+use sealtrail_siem::Feed;
 use sealtrail_verifier::compromise::Taint;
 use sealtrail_verifier::{Mode, Trust, Verdict};
 use sqlx::PgConnection;

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 
+use sealtrail_api::frames::{Ingested, RefusalCause, RefusedFrames};
 use sealtrail_protocol::frame::{self, FrameError};
 use sealtrail_protocol::{DeviceId, Entry, FormatError};
 use sealtrail_verifier::claims;
-use serde::Serialize;
 use sha2::{Digest, Sha256};
 use sqlx::{Connection, PgConnection};
-use utoipa::ToSchema;
 
 use crate::now;
 use crate::state::State;
@@ -19,40 +18,17 @@ use crate::store::queue::{self, Lane, Task};
 use crate::store::tokens::{Role, Token};
 use crate::store::verdicts::Key;
 
-#[derive(Debug, Default, Serialize, ToSchema)]
-pub struct Ingested {
-    /// Entries that were new, and are now committed.
-    pub accepted: u64,
-    /// Entries that were there already.
-    pub duplicates: u64,
-    /// Frames that failed their checksum. They were damaged in transit, which says nothing of any device.
-    pub damaged: u64,
-    /// Whole frames that were not stored.
-    pub refused: Vec<RefusedFrames>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum RefusalCause {
-    UnknownDevice,
-    UnknownVersion,
-    Malformed,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct RefusedFrames {
-    pub cause: RefusalCause,
-    pub device: String,
-    pub frames: u64,
-    pub detail: String,
-}
-
 #[derive(Default)]
 struct Refusals(BTreeMap<(RefusalCause, DeviceId), RefusedFrames>);
 
 impl Refusals {
     fn add(&mut self, cause: RefusalCause, device: DeviceId, detail: impl FnOnce() -> String) {
-        let first = || RefusedFrames { cause, device: device.to_string(), frames: 0, detail: detail() };
+        let first = || RefusedFrames {
+            cause: cause.to_string(),
+            device: Some(device.to_string()),
+            frames: 0,
+            detail: detail(),
+        };
         self.0.entry((cause, device)).or_insert_with(first).frames += 1;
     }
 }

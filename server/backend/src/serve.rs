@@ -69,7 +69,8 @@ fn tls(certificate: &Path, key: &Path) -> anyhow::Result<rustls::ServerConfig> {
     let key = PrivateKeyDer::from_pem_file(key)
         .ok()
         .with_context(|| format!("the setting `tls_key`: {} holds no PEM key", key.display()))?;
-    let builder = rustls::ServerConfig::builder_with_provider(sealtrail_client::net::provider());
+    #[allow(deprecated, reason = "rustls flags ring for its lack of post-quantum key exchange")]
+    let builder = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
     let config = builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
     config.context("the settings `tls_certificate` and `tls_key`")
 }

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::devices::{DevicePage, DeviceView, IndexRun};
+use sealtrail_api::ledger::Compromise;
 use sealtrail_client::{Client, ClientArgs};
 use sealtrail_protocol::{DeviceId, Registration};
 use sealtrail_verifier::Declaration;
-use sealtrail_verifier::finding::Counts;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
 
 use crate::resolve::Resolver;
 use crate::settings::TrustArg;
@@ -16,30 +16,13 @@ use crate::terminal;
 const PREFETCH_STEP: u32 = 1024;
 
 /// A device as the backend describes it. Only the registration carries a signature.
-#[derive(Deserialize)]
 pub struct Listed {
-    #[serde(deserialize_with = "registration")]
     pub registration: Registration,
-    pub retired: Option<u64>,
-    pub highest_index: Option<u32>,
-    pub oldest_pending: Option<u64>,
-    pub verdicts: Counts,
-    pub near_index_limit: bool,
-    pub unburnt_shares: u8,
-    pub compromised_from: Option<u32>,
-    pub registration_leaf: Option<u64>,
-    pub replaced_by: Option<DeviceId>,
+    pub view: DeviceView,
     /// The backend's clock when it answered.
-    #[serde(skip)]
-    pub now: u64,
+    pub now: i64,
     /// Since when it had been taking uploads.
-    #[serde(skip)]
-    pub listening_since: u64,
-}
-
-fn registration<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Registration, D::Error> {
-    let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)?;
-    Registration::decode(&bytes).map_err(serde::de::Error::custom)
+    pub listening_since: i64,
 }
 
 impl Listed {
@@ -69,16 +52,20 @@ impl Listed {
 
 /// The devices that the backend lists for a query, and that are wanted by their signed registrations.
 fn search(client: &Client, query: (&str, &str), is_wanted: impl Fn(&Listed) -> bool) -> Result<Vec<Listed>> {
-    #[derive(Deserialize)]
-    struct Page {
-        devices: Vec<Listed>,
-        now: u64,
-        listening_since: Option<u64>,
+    let DevicePage { devices, now, listening_since, .. } = client.get("/devices", &[query])?;
+    let mut wanted = Vec::new();
+    for view in devices {
+        let registration = registration(&view).context("the backend lists a registration that cannot be read")?;
+        let listed = Listed { registration, view, now, listening_since };
+        if is_wanted(&listed) {
+            wanted.push(listed);
+        }
     }
-    let page: Page = client.get("/devices", &[query])?;
-    let listening_since = page.listening_since.unwrap_or(0);
-    let dated = |listed| Listed { now: page.now, listening_since, ..listed };
-    Ok(page.devices.into_iter().filter(is_wanted).map(dated).collect())
+    Ok(wanted)
+}
+
+fn registration(view: &DeviceView) -> Result<Registration> {
+    Ok(Registration::decode(&BASE64_STANDARD.decode(&view.registration)?)?)
 }
 
 /// The devices that have borne a name, in the backend's order.
@@ -108,7 +95,7 @@ pub fn retire(args: &RetireArgs) -> Result<()> {
     let client = args.client.connect()?;
     let trust = args.trust.load_if_named()?;
     let device = Resolver { client: &client, trust: trust.as_ref() }.find(&args.name)?;
-    client.idempotent().post::<Value>(&device.path("retirement"), &())?;
+    client.idempotent().post::<IgnoredAny>(&device.path("retirement"), &())?;
     terminal::say(format_args!(
         "Retired {} ({}). If somebody else may hold it, declare it compromised too.",
         device.name(),
@@ -137,14 +124,14 @@ pub fn prefetch(args: &PrefetchArgs) -> Result<()> {
     let client = args.client.connect()?.idempotent();
     let trust = args.trust.load_if_named()?;
     let device = Resolver { client: &client, trust: trust.as_ref() }.find(&args.name)?;
-    let first = args.from.unwrap_or(device.highest_index.map_or(0, |highest| highest + 1));
+    let first = args.from.unwrap_or(device.view.highest_index.map_or(0, |highest| highest + 1));
     let limit = device.registration.record().parameters().index_limit;
     ensure!(first < limit, "the device signs nothing from index {limit} on");
     let end = first.saturating_add(args.count).min(limit);
     let bar = terminal::progress("Fetching", (end - first).into());
     for start in (first..end).step_by(PREFETCH_STEP as usize) {
         let count = PREFETCH_STEP.min(end - start);
-        client.post::<Value>(&device.path("commitments"), &json!({ "first_index": start, "count": count }))?;
+        client.post::<IgnoredAny>(&device.path("commitments"), &IndexRun { first_index: start, count })?;
         bar.inc(count.into());
     }
     drop(bar);
@@ -153,11 +140,7 @@ pub fn prefetch(args: &PrefetchArgs) -> Result<()> {
 }
 
 pub fn declarations(client: &Client) -> Result<Vec<Declaration>> {
-    #[derive(Deserialize)]
-    struct InForce {
-        declaration: Declaration,
-    }
-    Ok(client.get::<Vec<InForce>>("/compromises", &[])?.into_iter().map(|listed| listed.declaration).collect())
+    Ok(client.get::<Vec<Compromise>>("/compromises", &[])?.into_iter().map(|listed| listed.declaration).collect())
 }
 
 pub fn print_declarations(args: &ClientArgs) -> Result<()> {

@@ -130,7 +130,7 @@ fn name_other_units(history: &[Listed]) {
             "The bundle leaves out the earlier unit {name} ({id}). For its log: sealtrail export {id} -o FILE"
         ));
     }
-    if let Some(id) = exported.replaced_by {
+    if let Some(id) = exported.view.replaced_by {
         terminal::say(format_args!(
             "The bundle leaves out the later unit {id}. For its log: sealtrail export {id} -o FILE"
         ));
@@ -148,8 +148,8 @@ fn post(settings: &ClientArgs, client: &Client, device: DeviceId, request: &Requ
     let (head, mut body) =
         response.with_context(|| format!("cannot reach the backend at {}", client.url()))?.into_parts();
     if !head.status.is_success() {
-        let document: serde_json::Value = serde_json::from_slice(&body.read_to_vec()?).unwrap_or_default();
-        let detail = document["detail"].as_str().map(|detail| printable(token.redact(detail)));
+        let document: sealtrail_api::Problem = serde_json::from_slice(&body.read_to_vec()?).unwrap_or_default();
+        let detail = document.detail.map(|detail| printable(token.redact(&detail)));
         let title = head.status.canonical_reason().unwrap_or_default().into();
         let problem = Problem { status: head.status.as_u16(), title, detail, retry_after: None };
         return Err(sealtrail_client::Error::Problem(problem).into());

@@ -1,12 +1,11 @@
 //! From what somebody typed to a device. Every command goes this way, and believes only signed registrations.
 
 use anyhow::{Context, Result, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::ledger::Proof;
 use sealtrail_client::Client;
 use sealtrail_protocol::DeviceId;
-use sealtrail_verifier::ledger::{Checkpoint, Hash, Leaf, check_inclusion, leaf_hash};
+use sealtrail_verifier::ledger::{Checkpoint, Leaf, check_inclusion, leaf_hash};
 use sealtrail_verifier::{Standing, Trust, TrustError};
-use serde::Deserialize;
 
 use crate::devices::{self, Listed};
 
@@ -102,16 +101,13 @@ impl Resolver<'_> {
     }
 
     fn is_registered_under(&self, device: &Listed, checkpoint: &Checkpoint) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Proof {
-            hashes: Vec<String>,
-        }
-        let Some(leaf) = device.registration_leaf.filter(|leaf| *leaf < checkpoint.size()) else { return Ok(false) };
+        let Some(leaf) = device.view.registration_leaf.filter(|leaf| *leaf < checkpoint.size()) else {
+            return Ok(false);
+        };
         let size = checkpoint.size();
         let proof: Proof =
             self.client.get("/ledger/inclusion", &[("leaf", &leaf.to_string()), ("size", &size.to_string())])?;
-        let decode = |hash: &String| Some(Hash(BASE64_STANDARD.decode(hash).ok()?.try_into().ok()?));
-        let path: Vec<_> = proof.hashes.iter().filter_map(decode).collect();
+        let Some(path) = proof.decode() else { return Ok(false) };
         let hash = leaf_hash(&Leaf::Registration(device.registration.encode()).encode());
         Ok(check_inclusion(&path, size, checkpoint.root(), leaf, hash).is_ok())
     }

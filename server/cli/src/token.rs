@@ -3,11 +3,9 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use sealtrail_backend::Role;
+use sealtrail_api::tokens::{CreatedToken, NewToken, Role, TokenPage};
 use sealtrail_client::text::printable;
 use sealtrail_client::{Client, ClientArgs};
-use serde::Deserialize;
-use serde_json::json;
 
 use crate::terminal;
 
@@ -37,28 +35,14 @@ enum Action {
     Revoke { id: u64 },
 }
 
-#[derive(Deserialize)]
-struct Token {
-    id: u64,
-    name: String,
-    role: Role,
-    expires: Option<u64>,
-    revoked: Option<u64>,
-}
-
 pub fn run(args: &TokenArgs) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Created {
-        token: Token,
-        secret: String,
-    }
     let client = args.client.connect()?;
     match &args.action {
         Action::Create { name, role, expires_in } => {
             let seconds =
                 expires_in.map(|life| u32::try_from(life.as_secs())).transpose().context("--expires-in is too long")?;
-            let created: Created =
-                client.post("/tokens", &json!({ "name": name, "role": role, "expires_in_seconds": seconds }))?;
+            let new = NewToken { name: name.clone(), role: role.parse::<Role>()?, expires_in_seconds: seconds };
+            let created: CreatedToken = client.post("/tokens", &new)?;
             terminal::say(format_args!("Made token {}.", created.token.id));
             terminal::print(created.secret + "\n")
         }
@@ -68,31 +52,23 @@ pub fn run(args: &TokenArgs) -> Result<()> {
 }
 
 fn list(client: &Client) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Page {
-        tokens: Vec<Token>,
-        next: Option<i64>,
-    }
-    let time = |milliseconds| humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(milliseconds));
+    let time = |milliseconds: i64| {
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(milliseconds.max(0) as u64))
+    };
     terminal::print(format!("{:<6} {:<8} {:<29} NAME\n", "ID", "ROLE", "STATE"))?;
     let mut before = Some(i64::MAX);
     while let Some(id) = before {
-        let page: Page = client.get("/tokens", &[("before", &id.to_string())])?;
+        let page: TokenPage = client.get("/tokens", &[("before", &id.to_string())])?;
         for token in page.tokens {
             let state = match (token.revoked, token.expires) {
                 (Some(revoked), _) => format!("revoked {}", time(revoked)),
-                (None, Some(expires)) if expires as i64 <= sealtrail_backend::now() => {
+                (None, Some(expires)) if expires <= sealtrail_backend::now() => {
                     format!("expired {}", time(expires))
                 }
                 (None, Some(expires)) => format!("until {}", time(expires)),
                 (None, None) => "until revoked".into(),
             };
-            terminal::print(format!(
-                "{:<6} {:<8} {state:<29} {}\n",
-                token.id,
-                token.role.name(),
-                printable(token.name)
-            ))?;
+            terminal::print(format!("{:<6} {:<8} {state:<29} {}\n", token.id, token.role, printable(token.name)))?;
         }
         before = page.next;
     }

@@ -7,8 +7,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use ureq::http::{Method, Request};
 
 use crate::backoff::{Backoff, pause};
@@ -237,15 +237,13 @@ impl Client {
     }
 
     fn problem(&self, response: Response) -> Problem {
-        #[derive(Default, Deserialize)]
-        struct Document {
-            title: Option<String>,
-            detail: Option<String>,
-        }
         let (status, retry_after) = (response.status(), net::retry_after(response.headers()));
         let body = response.into_body().into_with_config().limit(MAX_PROBLEM_BYTES).read_to_vec().unwrap_or_default();
-        let document: Document = serde_json::from_slice(&body).unwrap_or_default();
-        let title = self.quote(document.title.as_deref().or(status.canonical_reason()).unwrap_or_default());
+        let document: sealtrail_api::Problem = serde_json::from_slice(&body).unwrap_or_default();
+        let title = match document.title.as_str() {
+            "" => status.canonical_reason().unwrap_or_default().to_owned(),
+            title => self.quote(title),
+        };
         Problem { status: status.as_u16(), title, detail: document.detail.map(|text| self.quote(&text)), retry_after }
     }
 

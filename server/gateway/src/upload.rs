@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use sealtrail_api::frames::RefusedFrames;
 use sealtrail_client::backoff::{Backoff, pause};
-use sealtrail_client::ingest::{BATCH_BYTES, Refused};
+use sealtrail_client::ingest::{BATCH_BYTES, refused_frames};
 use sealtrail_client::sieve::Sieve;
 use sealtrail_client::text::count;
 use sealtrail_client::{Client, Error};
@@ -132,11 +133,11 @@ impl Uploader {
         }
         match self.client.post_frames(body) {
             Ok(reply) => {
-                for Refused { cause, device, frames, detail } in &reply.refused {
+                for RefusedFrames { cause, device, frames, detail } in &reply.refused {
                     let (frames, from) = (count(*frames, "frame"), device.as_deref().unwrap_or("a device"));
                     self.tell(cause, device, format!("{frames} from {from} ({cause}): {detail}"));
                 }
-                Ok(reply.refused_frames(body))
+                Ok(refused_frames(&reply, body))
             }
             // It objects to these bytes, so they must not hold up those behind them.
             Err(error) if matches!(error.status(), Some(400 | 413 | 422)) => {

@@ -2,10 +2,9 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use sealtrail_api::event::{Body, Change, Clock, Entry, Verdict};
+use sealtrail_api::payload::{self, Payload};
 use sealtrail_protocol::entry::{self as wire, EpochRecord, Header};
-
-use crate::event::{Body, Change, Clock, Entry, Verdict};
-use crate::payload::{self, Payload};
 
 /// The last millisecond of the year 9999. A device's clock can read past it, and RFC 3339 cannot.
 const LAST_DATE: u64 = 253_402_300_799_999;
@@ -16,9 +15,22 @@ pub fn rfc3339(unix_milliseconds: u64) -> String {
     humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(unix_milliseconds.min(LAST_DATE))).to_string()
 }
 
-impl Body {
+pub trait Describe {
     /// A name to write rules on, such as `entry.verified` or `finding.missing`.
-    pub(crate) fn code(&self) -> String {
+    fn code(&self) -> String;
+
+    /// A short heading, with none of a device's words in it.
+    fn title(&self) -> String;
+
+    /// The syslog severity. Only a verified entry chooses its own: a forger would choose `debug`.
+    fn severity(&self) -> usize;
+
+    /// A log entry's own text, or a sentence for any other event. Not yet escaped.
+    fn message(&self) -> String;
+}
+
+impl Describe for Body {
+    fn code(&self) -> String {
         let event_type = self.event_type();
         match self {
             Self::Entry(entry) => format!("{event_type}.{}", entry.verdict),
@@ -28,8 +40,7 @@ impl Body {
         }
     }
 
-    /// A short heading, with none of a device's words in it.
-    pub(crate) fn title(&self) -> String {
+    fn title(&self) -> String {
         match self {
             Self::Entry(entry) => format!("Entry {}", entry.verdict),
             Self::Finding(finding) => format!("Finding {}: {}", finding.change, finding.kind),
@@ -38,8 +49,7 @@ impl Body {
         }
     }
 
-    /// The syslog severity. Only a verified entry chooses its own: a forger would choose `debug`.
-    pub(crate) fn severity(&self) -> usize {
+    fn severity(&self) -> usize {
         let of = |verdict| match verdict {
             Verdict::Tampered => 2,
             Verdict::AfterCompromise => 4,
@@ -60,8 +70,7 @@ impl Body {
         }
     }
 
-    /// A log entry's own text, or a sentence for any other event. Not yet escaped.
-    pub(crate) fn message(&self) -> String {
+    fn message(&self) -> String {
         match self {
             Self::Entry(entry) => match (&entry.payload, entry.log_bytes()) {
                 (_, Some(bytes)) => payload::text(bytes),
@@ -78,14 +87,20 @@ impl Body {
     }
 }
 
-impl Entry {
+pub trait DescribeEntry {
     /// The payload, if this is a log entry and has one.
-    pub(crate) fn log_bytes(&self) -> Option<&[u8]> {
+    fn log_bytes(&self) -> Option<&[u8]>;
+
+    /// The device's time, if it is a date.
+    fn device_date(&self) -> Option<u64>;
+}
+
+impl DescribeEntry for Entry {
+    fn log_bytes(&self) -> Option<&[u8]> {
         self.payload.bytes().filter(|_| self.kind == "log")
     }
 
-    /// The device's time, if it is a date.
-    pub(crate) fn device_date(&self) -> Option<u64> {
+    fn device_date(&self) -> Option<u64> {
         Some(self.device_time).filter(|time| self.device_clock == Clock::Unix && *time <= LAST_DATE)
     }
 }

@@ -5,14 +5,14 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use sealtrail_api::event::{Body, Event, EventType, VERSION, Verdict};
 use sealtrail_client::backoff::{Backoff, pause};
 use sealtrail_client::text::printable;
 use sealtrail_client::{Client, ClientArgs, Page, segment};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::describe::{SEVERITY_NAMES, rfc3339};
-use crate::event::{Body, Event, EventType, VERSION, Verdict};
+use crate::describe::{Describe, SEVERITY_NAMES, rfc3339};
 use crate::format::json_line;
 
 const PAGE: usize = 500;
@@ -97,7 +97,7 @@ fn wait_for_page(client: &Client, path: &str, stop: &AtomicBool) -> anyhow::Resu
 
 fn is_wanted(args: &TailArgs, event: &Value) -> bool {
     let device = &event["device"];
-    (args.only.is_empty() || args.only.iter().any(|wanted| event["type"] == wanted.as_str()))
+    (args.only.is_empty() || args.only.iter().any(|wanted| event["type"] == wanted.into_str()))
         && (args.devices.is_empty() || args.devices.iter().any(|name| device["name"] == *name || device["id"] == *name))
 }
 
@@ -111,7 +111,7 @@ fn show(json: &Value) -> anyhow::Result<String> {
     let name = body.device().map_or("ledger", |device| &device.name);
     let heading = match &body {
         Body::Entry(entry) => {
-            let verdict = entry.verdict.as_str();
+            let verdict = entry.verdict.into_str();
             let verdict = if entry.verdict == Verdict::Verified { verdict.to_owned() } else { verdict.to_uppercase() };
             let label = if entry.kind == "log" { SEVERITY_NAMES[usize::from(entry.severity & 7)] } else { &entry.kind };
             format!("{verdict} {name} #{} {label}", entry.index)

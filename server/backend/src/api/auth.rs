@@ -99,11 +99,7 @@ fn with_role(request: &HttpRequest, needed: Option<Role>) -> Result<Token> {
     match needed.filter(|needed| !token.role.includes(*needed)) {
         None => Ok(token),
         Some(needed) => {
-            let detail = format!(
-                "This needs the role `{}`, and this token has the role `{}`.",
-                needed.name(),
-                token.role.name()
-            );
+            let detail = format!("This needs the role `{}`, and this token has the role `{}`.", needed, token.role);
             Err(Problem::new(StatusCode::FORBIDDEN, detail))
         }
     }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use actix_web::web::{self, Data, Json, Path};
 use actix_web::{get, post};
+use sealtrail_api::devices::IndexRun;
 use sealtrail_protocol::{Answer, Record, Request};
 use sealtrail_verifier::false_answer::points_in;
 use sealtrail_verifier::{Comcs, Mode, Reply, TrustedComc};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -91,14 +92,6 @@ async fn list_comcs(_: Reader, state: Data<State>) -> Result<Json<ComcList>> {
     let (comcs, burnt_shares) =
         (network.trust.comcs.iter().map(view).collect(), network.trust.burnt_shares.iter().copied().collect());
     Ok(Json(ComcList { comcs, burnt_shares, warnings: network.warnings() }))
-}
-
-#[derive(Deserialize, Serialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct IndexRun {
-    first_index: u32,
-    #[schema(minimum = 1, maximum = 1024)]
-    count: u32,
 }
 
 /// Fetches and stores commitments, so that entries at these indexes verify with every ComC away. Role: admin.

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpResponse, get, post};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::devices::{DevicePage, DeviceState, DeviceView, NewDevice};
 use sealtrail_protocol::{DeviceId, Registration};
-use sealtrail_verifier::Mode;
 use sealtrail_verifier::compromise::Taint;
 use sealtrail_verifier::finding::Counts;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use sqlx::{PgConnection, Postgres, QueryBuilder};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -28,62 +28,6 @@ pub fn routes(config: &mut ServiceConfig) {
     config.service(list_devices).service(register_device).service(get_device).service(retire_device);
 }
 
-/// The worst thing that holds for a device, the worst first.
-#[derive(Clone, Copy, Serialize, Deserialize, ToSchema, sqlx::Type)]
-#[serde(rename_all = "snake_case")]
-#[sqlx(type_name = "text", rename_all = "snake_case")]
-enum DeviceState {
-    Compromised,
-    /// It has an open finding other than silence and notices.
-    Findings,
-    Silent,
-    Pending,
-    /// No entry of it has verified yet.
-    New,
-    Ok,
-    Closed,
-    Retired,
-}
-
-#[derive(Serialize, ToSchema)]
-struct DeviceView {
-    id: String,
-    name: String,
-    state: DeviceState,
-    scheme: &'static str,
-    /// Whether a thief of the device is unable to sign for its past.
-    forward_secure: bool,
-    suite: &'static str,
-    shares: u8,
-    unburnt_shares: u8,
-    comc_mode: Mode,
-    epoch_length: u32,
-    index_limit: u32,
-    /// It has used four fifths of its indexes, and should be replaced before it stops.
-    near_index_limit: bool,
-    heartbeat_seconds: u32,
-    registered: i64,
-    retired: Option<i64>,
-    /// The device whose name and history it continues.
-    replaces: Option<String>,
-    /// The device that continues its name and history.
-    replaced_by: Option<String>,
-    /// The number of its registration's leaf in the ledger.
-    registration_leaf: u64,
-    /// From the stored summary, which the scrub keeps true. `sealtrail audit` counts for itself.
-    verdicts: Counts,
-    open_findings: i64,
-    /// The highest index at which an entry has verified.
-    highest_index: Option<i64>,
-    /// When that entry was received.
-    last_heard: Option<i64>,
-    compromised_from: Option<u32>,
-    /// When the entry that has waited longest for its verdict was received, or a little earlier.
-    oldest_pending: Option<i64>,
-    /// The provisioner's signed bytes, in base64. A checker takes everything from these.
-    registration: String,
-}
-
 #[derive(sqlx::FromRow)]
 struct DeviceRow {
     #[sqlx(flatten)]
@@ -91,7 +35,7 @@ struct DeviceRow {
     registered: i64,
     retired: Option<i64>,
     open_findings: i64,
-    state: DeviceState,
+    state: String,
     total: i64,
 }
 
@@ -150,14 +94,14 @@ async fn views(state: &State, db: &mut PgConnection, rows: Vec<DeviceRow>) -> Re
         let namesakes = cache.by_numbers(db, namesakes).await?;
         let successor = namesakes.values().find(|other| other.registration.profile().replaces == Some(device.id()));
         views.push(DeviceView {
-            replaced_by: successor.map(|successor| successor.id().to_string()),
-            registration_leaf: leaves.first().map_or(0, |(leaf, _)| *leaf),
+            replaced_by: successor.map(|successor| successor.id()),
+            registration_leaf: Some(leaves.first().map_or(0, |(leaf, _)| *leaf)),
             id: device.id().to_string(),
             name: profile.name.clone(),
             state,
-            scheme: parameters.scheme.name(),
+            scheme: parameters.scheme.name().into(),
             forward_secure: parameters.scheme.is_forward_secure(),
-            suite: parameters.suite.name(),
+            suite: parameters.suite.name().into(),
             shares: parameters.shares,
             unburnt_shares: network.trust.unburnt_shares(parameters.shares),
             comc_mode: network.trust.mode(parameters.shares),
@@ -170,7 +114,7 @@ async fn views(state: &State, db: &mut PgConnection, rows: Vec<DeviceRow>) -> Re
             replaces: profile.replaces.map(String::from),
             verdicts: counts(progress.verified, pending, progress.tampered, tainted),
             open_findings,
-            highest_index: progress.highest_verified,
+            highest_index: progress.highest_verified.map(crate::store::index),
             last_heard: progress.last_heard,
             compromised_from: taint.from_index,
             oldest_pending: waiting.map(|pack| pack.oldest).min(),
@@ -220,17 +164,6 @@ struct DeviceQuery {
     limit: Option<u32>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct DevicePage {
-    devices: Vec<DeviceView>,
-    /// How many match in all; 0 on a page past the end.
-    total: i64,
-    /// The backend's clock.
-    now: i64,
-    /// Since when uploads have been taken without a break. Silence counts from the later of this and `last_heard`.
-    listening_since: i64,
-}
-
 /// Lists devices. Role: reader.
 #[utoipa::path(tag = "devices", params(DeviceQuery), responses((status = 200, description = "A page.", body = DevicePage)))]
 #[get("/api/v1/devices")]
@@ -250,7 +183,7 @@ async fn list_devices(_: Reader, state: Data<State>, wanted: Query<DeviceQuery>)
             .push(")))");
     }
     if let Some(state) = wanted.state {
-        query.push(" AND state = ").push_bind(state);
+        query.push(" AND state = ").push_bind(state.into_str());
     }
     query.push(" ORDER BY ").push(match wanted.sort.unwrap_or_default() {
         Sort::Name => "lower(name)",
@@ -275,13 +208,6 @@ async fn list_devices(_: Reader, state: Data<State>, wanted: Query<DeviceQuery>)
 #[get("/api/v1/devices/{id}")]
 async fn get_device(_: Reader, state: Data<State>, path: Path<DevicePath>) -> Result<Json<DeviceView>> {
     view(&state, path.id).await.map(Json)
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct NewDevice {
-    /// The provisioner's signed bytes, in base64. They hold no secret.
-    registration: String,
 }
 
 /// Registers a device. Role: admin.

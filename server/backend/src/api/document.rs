@@ -11,7 +11,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, Secur
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa_actix_web::AppExt;
 
-use super::problem::{self, Problem};
+use super::problem;
 use super::{auth, devices, entries, findings};
 
 #[derive(OpenApi)]
@@ -22,13 +22,13 @@ use super::{auth, devices, entries, findings};
                        Each operation names the least role that it needs."
     ),
     components(schemas(
-        Problem,
+        sealtrail_api::Problem,
         sealtrail_siem::Format,
-        sealtrail_siem::JsonEvent,
+        sealtrail_api::event::JsonEvent,
         devices::Sort,
         entries::Order,
         findings::FindingState,
-        findings::FindingKind
+        sealtrail_api::findings::FindingKind
     ))
 )]
 struct Base;

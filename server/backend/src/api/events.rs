@@ -3,7 +3,8 @@
 use actix_web::http::header::LINK;
 use actix_web::web::{Data, Query};
 use actix_web::{HttpResponse, get};
-use sealtrail_siem::{Format, JsonEvent};
+use sealtrail_api::event::JsonEvent;
+use sealtrail_siem::Format;
 use serde::Deserialize;
 use utoipa::openapi::schema::AnyOfBuilder;
 use utoipa::openapi::{Object, Ref, RefOr, Schema};

@@ -2,8 +2,8 @@
 
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{get, post};
+use sealtrail_api::findings::{FindingKind, FindingPage, FindingView};
 use sealtrail_protocol::DeviceId;
-use sealtrail_verifier::Detail;
 use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, QueryBuilder};
 use utoipa::{IntoParams, ToSchema};
@@ -20,23 +20,6 @@ pub fn routes(config: &mut ServiceConfig) {
     config.service(list_findings).service(get_finding).service(annotate_finding);
 }
 
-#[derive(Serialize, ToSchema)]
-struct FindingView {
-    id: i64,
-    /// Absent from a finding about the ledger as a whole.
-    device: Option<String>,
-    device_name: Option<String>,
-    #[schema(value_type = FindingKind)]
-    kind: &'static str,
-    first_index: u32,
-    last_index: u32,
-    detail: Detail,
-    summary: String,
-    opened: i64,
-    resolved: Option<i64>,
-    acknowledged_by: Option<String>,
-}
-
 async fn views(state: &State, db: &mut PgConnection, stored: Vec<StoredFinding>) -> Result<Vec<FindingView>> {
     let devices =
         state.devices.by_numbers(db, stored.iter().filter_map(|stored| stored.device).collect::<Vec<_>>()).await?;
@@ -44,9 +27,9 @@ async fn views(state: &State, db: &mut PgConnection, stored: Vec<StoredFinding>)
         let (finding, device) = (stored.finding(), stored.device.and_then(|number| devices.get(&number)));
         FindingView {
             id: stored.id,
-            device: device.map(|device| device.id().into()),
+            device: device.map(|device| device.id()),
             device_name: device.map(|device| device.name().into()),
-            kind: finding.detail.kind(),
+            kind: finding.detail.kind().into(),
             first_index: finding.first_index,
             last_index: finding.last_index,
             detail: finding.detail,
@@ -67,21 +50,6 @@ pub enum FindingState {
     All,
 }
 
-/// The worst first.
-#[derive(Clone, Copy, Deserialize, ToSchema, sqlx::Type)]
-#[serde(rename_all = "snake_case")]
-#[sqlx(type_name = "text", rename_all = "snake_case")]
-pub enum FindingKind {
-    LedgerMismatch,
-    Fork,
-    FalseRestart,
-    Tampered,
-    Missing,
-    FalseCommitment,
-    Silent,
-    PossiblyLost,
-}
-
 const WORST_FIRST: &str = "array_position(ARRAY['ledger_mismatch', 'fork', 'false_restart', 'tampered', 'missing', \
                            'false_commitment', 'silent', 'possibly_lost'], kind)";
 
@@ -100,13 +68,6 @@ struct FindingQuery {
     offset: Option<u32>,
     #[param(minimum = 1, maximum = 1000, default = 100)]
     limit: Option<u32>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct FindingPage {
-    findings: Vec<FindingView>,
-    /// How many match in all; 0 on a page past the end.
-    total: i64,
 }
 
 #[derive(sqlx::FromRow)]
@@ -134,7 +95,7 @@ async fn list_findings(_: Reader, state: Data<State>, wanted: Query<FindingQuery
         query.push(" AND device = ").push_bind(input::device(&state, id).await?.number);
     }
     if let Some(kind) = wanted.kind {
-        query.push(" AND kind = ").push_bind(kind);
+        query.push(" AND kind = ").push_bind(kind.into_str());
     }
     if let Some(acknowledged) = wanted.acknowledged {
         query.push(" AND (acknowledged_by IS NOT NULL) = ").push_bind(acknowledged);

@@ -2,13 +2,14 @@
 
 use actix_web::web::{Data, Json, Payload};
 use actix_web::{HttpRequest, post};
+use sealtrail_api::frames::Ingested;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::auth::Uploader;
 use super::problem::Result;
 use super::{Limits, input};
-use crate::ingest::{Ingested, ingest};
+use crate::ingest::ingest;
 use crate::state::State;
 
 const MAX_BODY_BYTES: usize = 8 << 20;

@@ -3,6 +3,7 @@
 use actix_web::web::{Data, Json, Query};
 use actix_web::{HttpResponse, get};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::ledger::{LeafPage, Proof};
 use sealtrail_verifier::ledger::{Checkpoint, Hash};
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -77,14 +78,8 @@ async fn list_checkpoints(_: Reader, state: Data<State>, page: Query<Newest>) ->
     Ok(Json(CheckpointPage { next: input::next(&checkpoints, size, |last| last.size), checkpoints }))
 }
 
-#[derive(Serialize, ToSchema)]
-struct Proof {
-    /// In base64, in the order of RFC 6962.
-    hashes: Vec<String>,
-}
-
 fn proof(hashes: &[Hash]) -> Json<Proof> {
-    Json(Proof { hashes: hashes.iter().map(ToString::to_string).collect() })
+    Json(Proof::new(hashes))
 }
 
 async fn size(db: &mut PgConnection) -> Result<u64> {
@@ -139,12 +134,6 @@ struct LeafQuery {
     from: Option<u64>,
     #[param(minimum = 1, maximum = 10000, default = 1000)]
     limit: Option<u32>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct LeafPage {
-    /// Each leaf in base64, or null where the database has lost it. The page ends with the ledger.
-    leaves: Vec<Option<String>>,
 }
 
 /// Reads the ledger. Role: reader.

@@ -3,11 +3,11 @@
 use actix_web::web::{self, Data, Json, Path, Query};
 use actix_web::{HttpResponse, get, post};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::checking::{FalseAnswerView, Relayed};
 use sealtrail_protocol::{ComcId, Request};
 use sealtrail_verifier::Reply;
-use sealtrail_verifier::finding::Accusation;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::Limits;
@@ -56,22 +56,6 @@ struct RelayQuery {
     comc: ComcId,
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(tag = "outcome", rename_all = "snake_case")]
-enum Relayed {
-    /// The ComC's bytes, unchecked, in base64.
-    Answer {
-        bytes: String,
-    },
-    /// The ComC's refusal, in base64.
-    Refusal {
-        bytes: String,
-    },
-    Unreachable,
-    /// The backend's trust file does not list this ComC for the request's share.
-    Unknown,
-}
-
 /// Puts a request about this device alone to one ComC. Role: reader.
 #[utoipa::path(
     tag = "checking",
@@ -107,15 +91,6 @@ async fn relay_request(
         Reply::Refused(refusal) => Relayed::Refusal { bytes: BASE64_STANDARD.encode(refusal.encode()) },
         Reply::Unreachable => Relayed::Unreachable,
     }))
-}
-
-#[derive(Serialize, ToSchema)]
-struct FalseAnswerView {
-    first_index: u32,
-    last_index: u32,
-    accusation: Accusation,
-    /// The answer, and in a contradiction the replica's after it, in base64.
-    answers: Vec<String>,
 }
 
 /// The false answers that covered this device's entries. Role: reader.

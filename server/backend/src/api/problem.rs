@@ -3,27 +3,20 @@
 use actix_web::http::StatusCode;
 use actix_web::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use actix_web::{HttpResponse, ResponseError};
-use serde::Serialize;
-use utoipa::ToSchema;
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 
 pub type Result<T> = std::result::Result<T, Problem>;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct Problem {
-    #[serde(rename = "type")]
-    kind: &'static str,
-    title: &'static str,
     status: u16,
-    /// The cause, in a sentence.
     detail: String,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        let title = status.canonical_reason().unwrap_or("Error");
-        Self { kind: "about:blank", title, status: status.as_u16(), detail: detail.into() }
+        Self { status: status.as_u16(), detail: detail.into() }
     }
 
     pub fn bad_request(detail: impl Into<String>) -> Self {
@@ -65,7 +58,12 @@ impl ResponseError for Problem {
             429 | 503 => _ = response.insert_header((RETRY_AFTER, "1")),
             _ => {}
         }
-        response.content_type(CONTENT_TYPE).json(self)
+        response.content_type(CONTENT_TYPE).json(sealtrail_api::Problem {
+            kind: "about:blank".into(),
+            title: self.status_code().canonical_reason().unwrap_or("Error").into(),
+            status: self.status,
+            detail: Some(self.detail.clone()),
+        })
     }
 }
 

@@ -43,7 +43,7 @@ async fn get_health() -> Json<Health> {
 /// A backend whose ComCs are away is still ready: it stores entries, which wait as pending.
 #[utoipa::path(tag = "status", responses(
     (status = 200, description = "It can take requests.", body = Health),
-    (status = 503, description = "The database is away.", body = super::problem::Problem, content_type = "application/problem+json"),
+    (status = 503, description = "The database is away.", body = sealtrail_api::Problem, content_type = "application/problem+json"),
 ))]
 #[get("/api/v1/health/ready")]
 async fn get_readiness(state: Data<State>) -> Result<Json<Health>> {

@@ -2,7 +2,8 @@
 
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpResponse, delete, get, post};
-use serde::{Deserialize, Serialize};
+use sealtrail_api::tokens::{CreatedToken, NewToken, Token, TokenPage};
+use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -11,7 +12,7 @@ use super::input::{self, Newest};
 use super::problem::{Problem, Result};
 use crate::now;
 use crate::state::State;
-use crate::store::tokens::{self, Role, Token};
+use crate::store::tokens;
 
 pub fn routes(config: &mut ServiceConfig) {
     config
@@ -26,13 +27,7 @@ pub fn routes(config: &mut ServiceConfig) {
 #[utoipa::path(tag = "tokens", responses((status = 200, description = "The token.", body = Token)))]
 #[get("/api/v1/whoami")]
 async fn get_own_token(caller: Anyone) -> Json<Token> {
-    Json(caller.0)
-}
-
-#[derive(Serialize, ToSchema)]
-struct TokenPage {
-    tokens: Vec<Token>,
-    next: Option<i64>,
+    Json(caller.0.into())
 }
 
 /// Lists tokens, newest first. Their secrets are not stored. Role: admin.
@@ -41,27 +36,9 @@ struct TokenPage {
 async fn list_tokens(_: Admin, state: Data<State>, page: Query<Newest>) -> Result<Json<TokenPage>> {
     let (before, size) = page.bounds()?;
     let query = sqlx::query_as("SELECT * FROM tokens WHERE id < $1 ORDER BY id DESC LIMIT $2");
-    let tokens: Vec<Token> = query.bind(before).bind(size).fetch_all(&state.db).await?;
+    let rows: Vec<tokens::Token> = query.bind(before).bind(size).fetch_all(&state.db).await?;
+    let tokens: Vec<Token> = rows.into_iter().map(Token::from).collect();
     Ok(Json(TokenPage { next: input::next(&tokens, size, |last| last.id), tokens }))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct NewToken {
-    /// Who or what holds it. The record of actions and each export name it.
-    #[schema(min_length = 1, max_length = 128)]
-    name: String,
-    role: Role,
-    /// Without it, the token lasts until it is revoked.
-    #[schema(minimum = 1)]
-    expires_in_seconds: Option<u32>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct CreatedToken {
-    token: Token,
-    /// Shown this once.
-    secret: String,
 }
 
 /// Makes a token. Role: admin.
@@ -79,11 +56,9 @@ async fn create_token(caller: Admin, state: Data<State>, new: Json<NewToken>) ->
     let (expires, mut db) =
         (new.expires_in_seconds.map(|seconds| now() + 1000 * i64::from(seconds)), state.db.begin().await?);
     let (token, secret) = tokens::create(&mut db, &new.name, new.role, expires).await?;
-    caller
-        .record(&mut db, "create token", &format!("{} (token {}, {})", token.name, token.id, token.role.name()))
-        .await?;
+    caller.record(&mut db, "create token", &format!("{} (token {}, {})", token.name, token.id, token.role)).await?;
     db.commit().await?;
-    Ok(HttpResponse::Created().json(CreatedToken { token, secret }))
+    Ok(HttpResponse::Created().json(CreatedToken { token: token.into(), secret }))
 }
 
 /// Revokes a token. Role: admin.

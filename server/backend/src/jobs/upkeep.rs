@@ -1,6 +1,6 @@
 //! Small steps that depend on the clock.
 
-use sealtrail_siem::event::Change;
+use sealtrail_api::event::Change;
 use sha2::{Digest, Sha256};
 
 use crate::ledger::Commit;

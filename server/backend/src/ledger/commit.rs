@@ -4,7 +4,7 @@
 //! read only from the database, so no two that disagree are ever seen.
 
 use anyhow::{Context, ensure};
-use sealtrail_siem::event::{self, Body};
+use sealtrail_api::event::{self, Body};
 use sealtrail_verifier::ledger::{Checkpoint, Frontier, Hash, Leaf, leaf_hash};
 use sqlx::{Postgres, Transaction};
 

@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use sealtrail_siem::event::{self, Body, Verdict};
+use sealtrail_api::event::{self, Body, Verdict};
+pub use sealtrail_api::ledger::Compromise;
 use sealtrail_verifier::compromise::Taint;
 use sealtrail_verifier::ledger::Leaf;
 use sealtrail_verifier::{Declaration, Trust};
@@ -19,16 +20,6 @@ use crate::store::devices::{Device, Devices};
 use crate::store::rows::Span;
 use crate::store::{index, progress};
 use crate::verify::review;
-
-/// A declaration that has not been withdrawn.
-#[derive(Serialize, ToSchema)]
-pub struct Compromise {
-    /// The number of its leaf.
-    pub id: u64,
-    /// Unix milliseconds.
-    pub declared: u64,
-    pub declaration: Declaration,
-}
 
 /// The declarations in force on these devices, or on all.
 pub async fn in_force(db: &mut PgConnection, devices: Option<&[i32]>) -> sqlx::Result<Vec<Compromise>> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sealtrail_siem::event::{self, Change};
+use sealtrail_api::event::{self, Change};
 use sealtrail_verifier::{Detail, Finding};
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -113,7 +113,7 @@ async fn note(
     stored: &StoredFinding,
     change: Change,
 ) -> sqlx::Result<()> {
-    add_history(&mut commit.db, stored.id, commit.now, change.as_str(), None, &stored.finding().summary()).await?;
+    add_history(&mut commit.db, stored.id, commit.now, change.into_str(), None, &stored.finding().summary()).await?;
     if stored.announce_at.is_none() {
         announce(commit, device, stored, change);
     }

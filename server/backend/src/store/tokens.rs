@@ -1,44 +1,28 @@
 //! Bearer tokens, of which only a hash is stored, and the record of what their holders did.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+pub use sealtrail_api::tokens::Role;
 use sealtrail_protocol::hash::hash;
-use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
-use utoipa::ToSchema;
 
 use crate::now;
 
-/// `ingest` uploads frames and nothing else. Each of the others can do all that the one before it can, and only
-/// `admin` uploads too.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, sqlx::Type)]
-#[serde(rename_all = "snake_case")]
-#[sqlx(type_name = "text", rename_all = "snake_case")]
-pub enum Role {
-    Ingest,
-    Reader,
-    Auditor,
-    Admin,
-}
-
-impl Role {
-    pub(crate) fn includes(self, needed: Self) -> bool {
-        if needed == Self::Ingest { matches!(self, Self::Ingest | Self::Admin) } else { self >= needed }
-    }
-
-    pub fn name(self) -> &'static str {
-        ["ingest", "reader", "auditor", "admin"][self as usize]
-    }
-}
-
 /// Times are Unix milliseconds.
-#[derive(Debug, Clone, Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Debug, Clone, sqlx::FromRow)]
 pub struct Token {
     pub id: i64,
     pub name: String,
+    #[sqlx(try_from = "String")]
     pub role: Role,
     pub created: i64,
     pub expires: Option<i64>,
     pub revoked: Option<i64>,
+}
+
+impl From<Token> for sealtrail_api::tokens::Token {
+    fn from(Token { id, name, role, created, expires, revoked }: Token) -> Self {
+        Self { id, name, role, created, expires, revoked }
+    }
 }
 
 impl Token {
@@ -76,7 +60,17 @@ pub async fn create(
     let query = sqlx::query_as(
         "INSERT INTO tokens (name, role, hash, created, expires) VALUES ($1, $2, $3, $4, $5) RETURNING *",
     );
-    Ok((query.bind(name).bind(role).bind(stored_form(&secret)).bind(now()).bind(expires).fetch_one(db).await?, secret))
+    Ok((
+        query
+            .bind(name)
+            .bind(role.into_str())
+            .bind(stored_form(&secret))
+            .bind(now())
+            .bind(expires)
+            .fetch_one(db)
+            .await?,
+        secret,
+    ))
 }
 
 pub async fn find(db: &mut PgConnection, secret: &str) -> sqlx::Result<Option<Token>> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 
-use sealtrail_siem::event::{self, Body, Verdict};
+use sealtrail_api::event::{self, Body, Verdict};
 use sealtrail_verifier::finding::coalesce;
 use sealtrail_verifier::{Decision, Detail, Finding, Judgement};
 

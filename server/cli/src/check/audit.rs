@@ -62,10 +62,10 @@ pub fn audit(args: &AuditArgs) -> Result<u8> {
         reports.iter().for_each(print_report);
     }
     let device = history.last().expect("a history holds its device");
-    if let Some(successor) = device.replaced_by {
+    if let Some(successor) = device.view.replaced_by {
         terminal::say(format_args!("This device was replaced by {successor}, whose log is not part of this audit."));
     }
-    if device.near_index_limit {
+    if device.view.near_index_limit {
         terminal::say(
             "The device has used four fifths of its indexes. Replace it with `provision --replaces` before it stops.",
         );
@@ -79,14 +79,14 @@ pub fn audit(args: &AuditArgs) -> Result<u8> {
 /// Waits for what was acknowledged by now, and not for what comes meanwhile. False if the time ran out.
 fn wait(client: &Client, device: &mut Listed, start: Instant, timeout: Duration) -> Result<bool> {
     let asked = device.now;
-    let bar = terminal::progress("Waiting for verdicts", device.verdicts.pending);
-    while device.oldest_pending.is_some_and(|oldest| oldest <= asked) {
+    let bar = terminal::progress("Waiting for verdicts", device.view.verdicts.pending);
+    while device.view.oldest_pending.is_some_and(|oldest| oldest <= asked) {
         if start.elapsed() >= timeout {
             return Ok(false);
         }
         std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(10), Duration::from_millis(250)));
         device.refresh(client)?;
-        bar.set_position(bar.length().unwrap_or(0).saturating_sub(device.verdicts.pending));
+        bar.set_position(bar.length().unwrap_or(0).saturating_sub(device.view.verdicts.pending));
     }
     Ok(true)
 }

@@ -51,7 +51,7 @@ pub fn cat(args: &CatArgs) -> Result<u8> {
 /// The report, if a fork leaves no line to print. The backend's counts only say whether it is worth looking first.
 fn forked(checker: &Checker, device: &Listed) -> Result<Option<Report>> {
     let has_one_key = !device.registration.record().parameters().scheme.is_forward_secure();
-    let report = (has_one_key && device.verdicts.after_compromise > 0).then(|| checker.check(device, |_| Ok(())));
+    let report = (has_one_key && device.view.verdicts.after_compromise > 0).then(|| checker.check(device, |_| Ok(())));
     Ok(report.transpose()?.filter(Report::is_forked))
 }
 

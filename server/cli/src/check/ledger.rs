@@ -6,11 +6,11 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::ledger::LeafPage;
 use sealtrail_client::Client;
 use sealtrail_protocol::{DeviceId, Registration};
 use sealtrail_verifier::ledger::{Checkpoint, EntryLeaf, Frontier, Leaf, leaf_hash};
 use sealtrail_verifier::{Declarations, Detail};
-use serde::Deserialize;
 
 use crate::devices::Listed;
 use crate::terminal;
@@ -54,10 +54,6 @@ impl HeldLedger {
 }
 
 pub fn read(client: &Client, checkpoint: &Checkpoint, devices: &[Listed]) -> Result<HeldLedger> {
-    #[derive(Deserialize)]
-    struct Page {
-        leaves: Vec<Option<String>>,
-    }
     let mut held = HeldLedger {
         size: checkpoint.size(),
         leaves: devices.iter().map(|device| (device.id(), Vec::new())).collect(),
@@ -68,7 +64,7 @@ pub fn read(client: &Client, checkpoint: &Checkpoint, devices: &[Listed]) -> Res
     let bar = terminal::progress("Reading the ledger", checkpoint.size());
     while frontier.size() < checkpoint.size() {
         let count = PAGE.min(checkpoint.size() - frontier.size());
-        let page: Page =
+        let page: LeafPage =
             client.get("/ledger/leaves", &[("from", &frontier.size().to_string()), ("limit", &count.to_string())])?;
         for content in page.leaves.into_iter().chain(std::iter::repeat(None)).take(count as usize) {
             let Some(content) = content else { return Ok(HeldLedger::differing_at(Some(frontier.size()))) };

@@ -53,7 +53,7 @@ impl<'a> Checker<'a> {
     pub fn check(&self, device: &Listed, mut each: impl FnMut(&Checked) -> std::io::Result<()>) -> Result<Report> {
         let trust = self.trust_for(device);
         let mut check = self.begin(&trust, device)?;
-        let total = device.verdicts.total();
+        let total = device.view.verdicts.total();
         let bar =
             if self.shows_progress { terminal::progress("Verifying", total) } else { indicatif::ProgressBar::hidden() };
         let mut relay = Relay::new(self.client, &trust, device);
@@ -63,7 +63,7 @@ impl<'a> Checker<'a> {
             relay.result()?;
             bar.inc(checked.len() as u64);
             let indexes = checked.iter().map(|checked| checked.claim.index);
-            last_seen = indexes.filter(|index| Some(*index) <= device.highest_index).max().or(last_seen);
+            last_seen = indexes.filter(|index| Some(*index) <= device.view.highest_index).max().or(last_seen);
             Ok(checked.iter().try_for_each(&mut each)?)
         })?;
         // Reading the segments may have brought one to light.
@@ -77,7 +77,7 @@ impl<'a> Checker<'a> {
     /// The trust file, with every share burnt if the backend's has them so.
     fn trust_for(&self, device: &Listed) -> Cow<'_, Trust> {
         let mut trust = Cow::Borrowed(&self.trust);
-        if device.unburnt_shares == 0 {
+        if device.view.unburnt_shares == 0 {
             trust.to_mut().burnt_shares.extend(1..=device.registration.record().parameters().shares);
         }
         trust
@@ -100,11 +100,11 @@ impl<'a> Checker<'a> {
     fn finish(&self, check: LogCheck, device: &Listed) -> Report {
         let is_replaced = self.history.iter().any(|later| later.replaces() == Some(device.id()));
         let present = Present {
-            backend_clock: device.now,
+            backend_clock: device.now.try_into().unwrap_or(0),
             own_clock: UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64),
-            listening_since: device.listening_since,
+            listening_since: device.listening_since.try_into().unwrap_or(0),
         };
-        let mut report = check.finish((!is_replaced && device.retired.is_none()).then_some(present));
+        let mut report = check.finish((!is_replaced && device.view.retired.is_none()).then_some(present));
         if is_replaced {
             // A unit that was dead on arrival is no fault of its successor's.
             report.caveats.retain(|caveat| *caveat != Caveat::NeverHeard);

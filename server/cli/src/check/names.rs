@@ -55,7 +55,7 @@ fn was_replaced(client: &Client, registered: &[Registration], old: DeviceId) -> 
         return Ok(true);
     }
     let Some(earlier) = devices::lookup(client, old)? else { return Ok(false) };
-    let Some(successor) = earlier.replaced_by.map(|id| devices::lookup(client, id)).transpose()?.flatten() else {
+    let Some(successor) = earlier.view.replaced_by.map(|id| devices::lookup(client, id)).transpose()?.flatten() else {
         return Ok(false);
     };
     Ok(successor.replaces() == Some(old) && successor.name() != earlier.name())

@@ -4,21 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::checking::Relayed;
 use sealtrail_client::Client;
 use sealtrail_protocol::{ComcId, Refusal, Request};
 use sealtrail_verifier::{Comcs, Reply, Trust, TrustError, TrustedComc};
-use serde::Deserialize;
 
 use crate::devices::Listed;
-
-#[derive(Deserialize)]
-#[serde(tag = "outcome", rename_all = "snake_case")]
-enum Relayed {
-    Answer { bytes: String },
-    Refusal { bytes: String },
-    Unreachable,
-    Unknown,
-}
 
 pub struct Relay<'a> {
     client: Client,

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::checking::FalseAnswerView;
+use sealtrail_api::findings::{FindingPage, FindingView};
 use sealtrail_client::Client;
-use sealtrail_protocol::DeviceId;
-use sealtrail_verifier::finding::{Accusation, coalesce};
+use sealtrail_verifier::finding::coalesce;
 use sealtrail_verifier::{Caveat, Declaration, Detail, FalseAnswer, Finding, Report, Trust};
-use serde::Deserialize;
 
 use crate::devices::{self, Listed};
 
@@ -18,9 +18,9 @@ pub fn declarations(client: &Client, device: &Listed) -> Result<Vec<Declaration>
     let mut declarations = devices::declarations(client)?;
     declarations.retain(|declaration| declaration.device == device.id());
     let is_listed = |from_index: &u32| declarations.iter().any(|listed| listed.from_index <= *from_index);
-    if let Some(from_index) = device.compromised_from.filter(|from_index| !is_listed(from_index)) {
+    if let Some(from_index) = device.view.compromised_from.filter(|from_index| !is_listed(from_index)) {
         // The backend does not say which leaves that one spares, only whether it has touched any entry.
-        let covered_leaves = if device.verdicts.after_compromise > 0 { 0 } else { u64::MAX };
+        let covered_leaves = if device.view.verdicts.after_compromise > 0 { 0 } else { u64::MAX };
         declarations.push(Declaration { device: device.id(), from_index, covered_leaves, reason: String::new() });
     }
     Ok(declarations)
@@ -28,35 +28,28 @@ pub fn declarations(client: &Client, device: &Listed) -> Result<Vec<Declaration>
 
 /// The false answers that the backend met, each accusing no more than its certificates prove.
 pub fn false_commitments(client: &Client, trust: &Trust, device: &Listed) -> Result<Vec<Finding>> {
-    #[derive(Deserialize)]
-    struct Met {
-        first_index: u32,
-        last_index: u32,
-        accusation: Accusation,
-        answers: Vec<String>,
-    }
-    let finding = |met: Met| {
+    let finding = |met: FalseAnswerView| {
         let answers = met.answers.iter().filter_map(|answer| BASE64_STANDARD.decode(answer).ok()).collect();
         let answer = FalseAnswer { accusation: met.accusation, answers };
         let accusation = answer.substantiated(trust, device.registration.record());
         Finding::new(Detail::FalseCommitment(accusation), met.first_index, met.last_index.max(met.first_index))
     };
-    Ok(client.get::<Vec<Met>>(&device.path("false-answers"), &[])?.into_iter().map(finding).collect())
+    Ok(client.get::<Vec<FalseAnswerView>>(&device.path("false-answers"), &[])?.into_iter().map(finding).collect())
 }
 
 /// Adds to a finished report what the backend knows and its rows no longer show. `device` is as it was listed before
 /// the log was read, and `last_seen` the highest index up to its `highest_index` at which a row was met.
 pub fn add_to(report: &mut Report, client: &Client, device: &Listed, last_seen: Option<u32>) -> Result<()> {
-    if let Some(highest) = device.highest_index.filter(|highest| Some(*highest) > last_seen)
+    if let Some(highest) = device.view.highest_index.filter(|highest| Some(*highest) > last_seen)
         && !report.findings.iter().any(|finding| finding.clipped(highest, highest).is_some())
     {
         report.findings.push(Finding::new(Detail::Missing, last_seen.map_or(0, |seen| seen + 1), highest));
     }
 
     // Until the backend has decided all that was read here, it may hold absent what has since come.
-    let is_behind = devices::with_id(client, device.id())?.verdicts.pending > 0;
+    let is_behind = devices::with_id(client, device.id())?.view.verdicts.pending > 0;
     let mut believed = Vec::new();
-    for finding in open_findings(client, ("device", &device.id().to_string()))?.iter().map(Open::finding) {
+    for finding in open_findings(client, ("device", &device.id().to_string()))?.iter().map(as_finding) {
         let is_absence = matches!(finding.detail, Detail::Missing | Detail::PossiblyLost | Detail::Silent { .. });
         let may_be_stale = is_absence && is_behind;
         if !may_be_stale && !is_known(report, &finding) {
@@ -84,7 +77,7 @@ fn is_known(report: &Report, theirs: &Finding) -> bool {
 fn add_fleets_mismatch(report: &mut Report, client: &Client) -> Result<()> {
     let mismatches = open_findings(client, ("kind", "ledger_mismatch"))?;
     if let Some(unascribed) = mismatches.iter().find(|open| open.device.is_none())
-        && !is_known(report, &unascribed.finding())
+        && !is_known(report, &as_finding(unascribed))
     {
         report.findings.push(past_the_end(report, unascribed.detail));
     }
@@ -105,38 +98,23 @@ pub fn past_the_end(report: &Report, detail: Detail) -> Finding {
     Finding::new(detail, index, index)
 }
 
-#[derive(Deserialize)]
-struct Open {
-    device: Option<DeviceId>,
-    device_name: Option<String>,
-    first_index: u32,
-    last_index: u32,
-    detail: Detail,
+fn as_finding(open: &FindingView) -> Finding {
+    let detail = match open.detail {
+        // With no certificates beside it, it accuses no enclave.
+        Detail::FalseCommitment(accusation) => Detail::FalseCommitment(accusation.unproven()),
+        detail => detail,
+    };
+    Finding::new(detail, open.first_index, open.last_index.max(open.first_index))
 }
 
-impl Open {
-    fn finding(&self) -> Finding {
-        let detail = match self.detail {
-            // With no certificates beside it, it accuses no enclave.
-            Detail::FalseCommitment(accusation) => Detail::FalseCommitment(accusation.unproven()),
-            detail => detail,
-        };
-        Finding::new(detail, self.first_index, self.last_index.max(self.first_index))
-    }
-}
-
-fn open_findings(client: &Client, filter: (&str, &str)) -> Result<Vec<Open>> {
-    #[derive(Deserialize)]
-    struct Page {
-        findings: Vec<Open>,
-    }
+fn open_findings(client: &Client, filter: (&str, &str)) -> Result<Vec<FindingView>> {
     const PAGE: usize = 1000;
     /// The worst kinds come first, and a backend must not be able to keep a check reading for ever.
     const MOST: usize = 100 * PAGE;
     let mut findings = Vec::new();
     loop {
         let query = [filter, ("limit", &PAGE.to_string()), ("offset", &findings.len().to_string())];
-        let page: Page = client.get("/findings", &query)?;
+        let page: FindingPage = client.get("/findings", &query)?;
         let is_last = page.findings.len() < PAGE;
         findings.extend(page.findings);
         if is_last || findings.len() >= MOST {

@@ -12,6 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ed25519_dalek::SigningKey;
+use sealtrail_api::devices::NewDevice;
 use sealtrail_client::{Client, ClientArgs};
 use sealtrail_comc_client::{CallerKey, Directory, Enroller, files};
 use sealtrail_protocol::provision::Provisioned;
@@ -20,7 +21,6 @@ use sealtrail_protocol::{DeviceId, Parameters, Registration, Scheme, Suite, key_
 use sealtrail_signer::Factory;
 use sealtrail_signer::image::{self, ImageArgs};
 use sealtrail_verifier::Trust;
-use serde_json::json;
 
 use self::delivery::{Delivery, Destination};
 use crate::resolve::Resolver;
@@ -213,7 +213,7 @@ impl<'a> Provisioner<'a> {
             }
             None => self.stage(name, &mut delivery)?,
         };
-        let body = json!({ "registration": BASE64_STANDARD.encode(registration.encode()) });
+        let body = NewDevice { registration: BASE64_STANDARD.encode(registration.encode()) };
         match self.client.post::<()>("/devices", &body) {
             Ok(()) => {}
             // The backend will never take this device, so its key is worth nothing.
@@ -234,7 +234,7 @@ impl<'a> Provisioner<'a> {
     /// nothing is signed that the backend is known to refuse.
     fn make_room(&self, name: &str) -> Result<Option<DeviceId>> {
         let old = self.args.replaces.as_ref().map(|old| self.resolver().find(old)).transpose()?;
-        if let Some(successor) = old.as_ref().and_then(|old| old.replaced_by) {
+        if let Some(successor) = old.as_ref().and_then(|old| old.view.replaced_by) {
             bail!("that device has been replaced already, by {successor}");
         }
         let replaces = old.map(|old| old.id());

@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use sealtrail_bundle::Base64Hash;
+use sealtrail_api::ledger::Proof;
 use sealtrail_client::{Client, ClientArgs};
 use sealtrail_verifier::Trust;
 use sealtrail_verifier::ledger::{Checkpoint, CheckpointError};
-use serde::Deserialize;
 
 use self::state::State;
 use crate::report::print_lines;
@@ -123,17 +122,17 @@ impl Watch {
     }
 
     fn extends(&self, held: &Checkpoint, latest: &Checkpoint) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Proof {
-            hashes: Vec<Base64Hash>,
-        }
         let mut hashes = Vec::new();
         if needs_proof(held, latest) {
             let (from, to) = (held.size().to_string(), latest.size().to_string());
             let proof = self.client.get::<Proof>("ledger/consistency", &[("from", &from), ("to", &to)]);
-            hashes = proof.with_context(|| format!("no proof that size {to} extends size {from}"))?.hashes;
+            let unproven = || format!("no proof that size {to} extends size {from}");
+            let url = self.client.url().to_owned();
+            let unreadable =
+                sealtrail_client::Error::Unreadable { url, cause: "a hash is not 32 bytes of base64".into() };
+            hashes = proof.and_then(|proof| proof.decode().ok_or(unreadable)).with_context(unproven)?;
         }
-        Ok(held.size() <= latest.size() && held.is_extended_by(latest, &Base64Hash::unwrap_all(&hashes)))
+        Ok(held.size() <= latest.size() && held.is_extended_by(latest, &hashes))
     }
 
     /// Once the address has proved right, a reply that is no checkpoint is most likely a proxy's page for an outage.

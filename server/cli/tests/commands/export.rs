@@ -19,13 +19,17 @@ fn backend() -> (Server, Trust, String) {
     let mut store = Store::with_log(20);
     let (trust, id) = (store.world.trust.clone(), store.device.id().to_string());
     let exports = format!("/api/v1/devices/{id}/exports");
+    // As the first release's backend lists it, with a state and a field from a later one.
     let listed = json!({
+        "id": id, "name": store.device.registration.profile().name, "state": "asleep", "colour": "blue",
+        "scheme": "ni", "forward_secure": true, "suite": "standard", "shares": 3, "comc_mode": "native",
+        "epoch_length": 256, "index_limit": 1 << 20, "heartbeat_seconds": 0, "registered": 0, "open_findings": 0,
         "registration": BASE64_STANDARD.encode(store.device.registration.encode()),
         "verdicts": Counts::default(),
         "near_index_limit": false,
         "unburnt_shares": 3,
     });
-    let found = json!({"devices": [listed], "now": 0}).to_string();
+    let found = json!({"devices": [listed], "total": 1, "now": 0}).to_string();
     let server = Server::start(move |path, body| match path {
         _ if path.starts_with("/api/v1/devices?") => (200, found.clone().into()),
         _ if path == exports && body.windows(4).any(|word| word == b"4242") => (200, b"{}".into()),

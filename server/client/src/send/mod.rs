@@ -118,7 +118,7 @@ impl Upload {
         let Some(client) = self.client.as_ref().ok().filter(|_| !body.is_empty()) else { return body };
         match client.post_frames(&body) {
             Ok(reply) => {
-                let refused = reply.refused_frames(&body);
+                let refused = crate::ingest::refused_frames(&reply, &body);
                 self.report.add(reply);
                 refused
             }

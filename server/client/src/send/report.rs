@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::ingest::{Refused, Reply};
+use sealtrail_api::frames::{Ingested, RefusedFrames};
+
 use crate::text::count;
 
 /// Past this many devices, refusals are counted and not listed.
@@ -17,11 +18,11 @@ pub struct Report {
     pub accepted: u64,
     pub duplicates: u64,
     pub refused: u64,
-    refusals: BTreeMap<(String, Option<String>), Refused>,
+    refusals: BTreeMap<(String, Option<String>), RefusedFrames>,
 }
 
 impl Report {
-    pub(super) fn add(&mut self, reply: Reply) {
+    pub(super) fn add(&mut self, reply: Ingested) {
         self.accepted += reply.accepted;
         self.duplicates += reply.duplicates;
         self.refused += reply.refused_count();
@@ -38,7 +39,7 @@ impl Report {
     /// The refusals by cause and device, one a line.
     pub(super) fn explain_refusals(&self) -> String {
         let mut lines = vec![format!("the backend refused {}:", count(self.refused, "frame"))];
-        for Refused { cause, device, frames, detail } in self.refusals.values() {
+        for RefusedFrames { cause, device, frames, detail } in self.refusals.values() {
             let from = device.as_ref().map(|device| format!(" from device {device}")).unwrap_or_default();
             lines.push(format!("  {}: {}{from}. {detail}", cause.replace('_', " "), count(*frames, "frame")));
         }

@@ -3,11 +3,12 @@
 use std::fmt::{Display, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::event::{Body, Entry, Event};
+use sealtrail_api::payload::Payload;
 use sealtrail_client::text::{is_unsafe, printable};
 
 use super::{PRODUCT, PRODUCT_VERSION, json_line};
-use crate::event::{Body, Entry, Event};
-use crate::payload::Payload;
+use crate::describe::{Describe, DescribeEntry};
 
 /// By syslog severity.
 const SEVERITIES: [u8; 8] = [10, 9, 9, 7, 5, 3, 1, 0];
@@ -41,13 +42,13 @@ pub fn line(event: &Event) -> String {
 fn add_specifics(line: &mut Line, body: &Body) {
     match body {
         Body::Entry(entry) => {
-            line.string("cs4", "verdict", entry.verdict.as_str());
+            line.string("cs4", "verdict", entry.verdict.into_str());
             line.number("cn1", "index", Some(entry.index));
             line.number("cn2", "leaf", entry.leaf);
             line.number("cn3", "deviceTime", Some(entry.device_time));
             line.string("cs1", "kind", &entry.kind);
-            line.string("cs2", "comcMode", entry.comc_mode.as_str());
-            line.string("cs3", "deviceClock", entry.device_clock.as_str());
+            line.string("cs2", "comcMode", entry.comc_mode.into_str());
+            line.string("cs3", "deviceClock", entry.device_clock.into_str());
             line.number("deviceCustomDate1", "received", Some(entry.received));
             if let Some(date) = entry.device_date() {
                 line.plain("start", date);
@@ -68,10 +69,10 @@ fn add_specifics(line: &mut Line, body: &Body) {
             line.bytes("Note", "noteBase64", checkpoint.note.as_bytes());
         }
         Body::VerdictChanged(change) => {
-            line.string("cs4", "verdict", change.to.as_str());
+            line.string("cs4", "verdict", change.to.into_str());
             line.number("cn1", "firstIndex", Some(change.first_index));
             line.number("cn2", "lastIndex", Some(change.last_index));
-            line.string("cs5", "formerVerdict", change.from.as_str());
+            line.string("cs5", "formerVerdict", change.from.into_str());
             line.text("reason", &change.reason, MESSAGE_LENGTH);
         }
     }

@@ -1,10 +1,10 @@
 //! The Elastic Common Schema. What it has no field for stands under `sealtrail`.
 
+use sealtrail_api::event::{Body, Change, Event, Verdict};
 use serde_json::{Value, json};
 
 use super::{PRODUCT, PRODUCT_VERSION, own_fields};
-use crate::describe::{SEVERITY_NAMES, rfc3339};
-use crate::event::{Body, Change, Event, Verdict};
+use crate::describe::{Describe, DescribeEntry, SEVERITY_NAMES, rfc3339};
 
 const ECS_VERSION: &str = "9.4.0";
 /// By syslog severity, on Elastic Security's scale: 21 low, 47 medium, 73 high, 99 critical.

@@ -6,19 +6,33 @@ mod ocsf;
 
 use std::io;
 
+use sealtrail_api::event::{Body, Event, VERSION};
+use sealtrail_api::{Payload, UnknownWord};
 use sealtrail_client::text::is_unsafe;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
-use crate::event::{Body, Event, VERSION, words};
+use crate::describe::DescribeEntry;
 
 const PRODUCT: &str = "Sealtrail";
 const PRODUCT_VERSION: &str = env!("CARGO_PKG_VERSION");
 
-words! {
-    /// A page of `json`, `ocsf` or `ecs` is a JSON array. One of `ndjson` or `cef` has an event on each line.
-    #[schema(as = EventFormat)]
-    Format { Json = "json", Ndjson = "ndjson", Ocsf = "ocsf", Ecs = "ecs", Cef = "cef" }
+/// A page of `json`, `ocsf` or `ecs` is a JSON array. One of `ndjson` or `cef` has an event on each line.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, VariantNames,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::among::<Self>)]
+#[cfg_attr(feature = "openapi", schema(as = EventFormat))]
+pub enum Format {
+    Json,
+    Ndjson,
+    Ocsf,
+    Ecs,
+    Cef,
 }
 
 impl Format {
@@ -66,11 +80,27 @@ impl Format {
 
 fn shorten(body: &mut Body) -> bool {
     match body {
-        Body::Entry(entry) => entry.payload.shorten(),
+        Body::Entry(entry) => shorten_payload(&mut entry.payload),
         Body::Finding(finding) => !finding.details.take().is_null() || shorten_text(&mut finding.summary),
         Body::VerdictChanged(change) => shorten_text(&mut change.reason),
         Body::Checkpoint(_) => false,
     }
+}
+
+/// Drops the last quarter, at a character's boundary. Returns false if nothing was left to drop.
+fn shorten_payload(payload: &mut Payload) -> bool {
+    let (bytes, length) = match &*payload {
+        Payload::Bytes(bytes) => (bytes, bytes.len()),
+        Payload::Cut { start, length } => (start, *length),
+        Payload::Absent(_) => return false,
+    };
+    if bytes.is_empty() {
+        return false;
+    }
+    let end = bytes.len() * 3 / 4;
+    let end = str::from_utf8(bytes).map_or(end, |text| text.floor_char_boundary(end));
+    *payload = Payload::Cut { start: bytes[..end].to_vec(), length };
+    true
 }
 
 fn shorten_text(text: &mut String) -> bool {

@@ -1,9 +1,10 @@
 //! OCSF: a finding is a Detection Finding. OCSF has no class for a device's free text, so the rest are Base Events.
 
+use sealtrail_api::event::{Body, Change, Event};
 use serde_json::{Value, json};
 
 use super::{PRODUCT, PRODUCT_VERSION, own_fields};
-use crate::event::{Body, Change, Event};
+use crate::describe::{Describe, DescribeEntry};
 
 const OCSF_VERSION: &str = "1.6.0";
 const IOT_DEVICE: u8 = 7;
@@ -52,7 +53,7 @@ type Caption = (u32, &'static str);
 /// The category, the class and the activity.
 fn classify(body: &Body) -> (Caption, Caption, Caption) {
     let Body::Finding(finding) = body else {
-        return ((0, "Uncategorized"), (0, "Base Event"), (99, body.event_type().as_str()));
+        return ((0, "Uncategorized"), (0, "Base Event"), (99, body.event_type().into_str()));
     };
     let activity = match finding.change {
         Change::Opened => (1, "Create"),

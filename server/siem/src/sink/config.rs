@@ -3,21 +3,38 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use sealtrail_api::UnknownWord;
+use sealtrail_api::event::EventType;
 use sealtrail_client::Secret;
 use sealtrail_client::text::printable;
 use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 use crate::Format;
-use crate::event::{EventType, words};
 
-words! {
-    SinkType { Syslog = "syslog", SplunkHec = "splunk_hec", Webhook = "webhook" }
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::among::<Self>)]
+pub enum SinkType {
+    Syslog,
+    SplunkHec,
+    Webhook,
 }
 
-words! {
-    /// How syslog messages are set apart on a stream (RFC 6587).
-    Framing { OctetCounting = "octet_counting", Newline = "newline" }
+/// How syslog messages are set apart on a stream (RFC 6587).
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::among::<Self>)]
+pub enum Framing {
+    OctetCounting,
+    Newline,
 }
 
 /// Names a setting and what is wrong with it. It quotes no value that could be a secret.

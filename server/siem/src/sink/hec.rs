@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail};
+use sealtrail_api::event::Event;
 use sealtrail_client::Secret;
 use sealtrail_client::backoff::{Backoff, pause};
 use serde::Deserialize;
@@ -12,8 +13,8 @@ use serde_json::{Value, json};
 use super::http::Endpoint;
 use super::syslog::host_name;
 use super::{ConfigError, SinkConfig, Transport};
+use crate::Format;
 use crate::format::json_line;
-use crate::{Event, Format};
 
 const COLLECTOR: &str = "/services/collector";
 const INDEXING_TIME: Duration = Duration::from_secs(300);

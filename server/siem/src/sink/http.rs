@@ -1,12 +1,13 @@
 //! What the two HTTP sinks share.
 
 use anyhow::{Context, anyhow};
+use sealtrail_api::event::Event;
 use sealtrail_client::text::printable;
 use sealtrail_client::{Secret, net};
 use ureq::http::{StatusCode, Uri};
 
 use super::{ConfigError, RetryAfter, SILENCE, SinkConfig};
-use crate::{Event, Format};
+use crate::Format;
 
 /// A request stops growing here, so that it stays under the 1 MB at which many receivers stop.
 const BODY_BYTES: usize = 400_000;

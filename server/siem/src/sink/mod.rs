@@ -12,9 +12,9 @@ use std::time::Duration;
 use anyhow::Context;
 use sealtrail_client::backoff::{Backoff, pause};
 
-use crate::Event;
 use config::SinkType;
 pub use config::{ConfigError, SinkConfig, validate_all};
+use sealtrail_api::event::Event;
 
 const PAGE: usize = 500;
 const POLL: Duration = Duration::from_millis(500);

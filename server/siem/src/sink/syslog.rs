@@ -11,12 +11,13 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use sealtrail_api::event::Event;
 use sealtrail_client::net::{self, Remote, Stream};
 
 use super::config::Framing;
 use super::{ConfigError, SILENCE, SinkConfig, Transport};
-use crate::describe::rfc3339;
-use crate::{Event, Format};
+use crate::Format;
+use crate::describe::{Describe, rfc3339};
 
 const LOCAL0: u8 = 16;
 /// Under rsyslog's default of 8,096. rsyslog reads what is past its limit as a new message, which a payload could forge.

@@ -5,12 +5,13 @@ use std::time::UNIX_EPOCH;
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
+use sealtrail_api::event::Event;
 use sealtrail_client::Secret;
 use sha2::Sha256;
 
 use super::http::Endpoint;
 use super::{ConfigError, PAGE, SinkConfig, Transport};
-use crate::{Event, Format};
+use crate::Format;
 
 const LEAST_KEY_BYTES: usize = 24;
 

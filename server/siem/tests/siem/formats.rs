@@ -1,7 +1,8 @@
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sealtrail_siem::{Body, Event, Format, JsonEvent};
+use sealtrail_api::event::{Body, Event, JsonEvent};
+use sealtrail_siem::Format;
 use serde_json::{Value, json};
 
 use crate::harness::{examples, faults, run_with_input};
@@ -117,7 +118,7 @@ fn no_text_leaves_its_cef_field_and_every_payload_comes_back_exactly() {
         let fields = &parsed["Extensions"];
         assert_eq!(fields["externalId"], event.id);
         match event.body {
-            Body::Finding(finding) => assert_eq!(fields["act"], finding.change.as_str()),
+            Body::Finding(finding) => assert_eq!(fields["act"], finding.change.into_str()),
             Body::Checkpoint(checkpoint) => assert_eq!(decoded(&fields["cs6"]).unwrap(), checkpoint.note.as_bytes()),
             _ => assert_eq!(fields.get("act"), None),
         }

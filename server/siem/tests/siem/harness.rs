@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::thread::{self, JoinHandle};
 
-use sealtrail_siem::{Event, Feed, SinkConfig, run_sink};
+use sealtrail_api::event::Event;
+use sealtrail_siem::{Feed, SinkConfig, run_sink};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use sealtrail_siem::event::Change;
-use sealtrail_siem::{Body, Format};
+use sealtrail_api::event::Body;
+use sealtrail_api::event::Change;
+use sealtrail_siem::Format;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

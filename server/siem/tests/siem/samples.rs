@@ -1,7 +1,7 @@
 //! Events of every type, with text that tries to leave its line or its field.
 
-use sealtrail_siem::event::*;
-use sealtrail_siem::{Body, Event, Payload};
+use sealtrail_api::Payload;
+use sealtrail_api::event::*;
 use serde_json::json;
 
 pub const KINDS: [&str; 8] =

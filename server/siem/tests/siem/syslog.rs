@@ -5,7 +5,9 @@ use std::io::Read;
 use std::path::Path;
 use std::process::Command;
 
-use sealtrail_siem::{Body, Event, Format, Payload};
+use sealtrail_api::Payload;
+use sealtrail_api::event::{Body, Event};
+use sealtrail_siem::Format;
 use serde_json::Value;
 
 use crate::harness::{MemoryFeed, Sink, examples};
@@ -77,7 +79,7 @@ fn a_payload_past_rsyslogs_limit_is_cut_and_marked_and_forges_no_message() {
     let lines = received(folder.path(), &sent);
     assert_eq!(lines.len(), 2);
     let event: Event = serde_json::from_str(lines[0].split_once('\t').unwrap().1).unwrap();
-    let Body::Entry(sealtrail_siem::event::Entry { payload: Payload::Cut { start, length }, .. }) = event.body else {
+    let Body::Entry(sealtrail_api::event::Entry { payload: Payload::Cut { start, length }, .. }) = event.body else {
         panic!("the payload is not marked as cut");
     };
     assert!(length == payload.len() && start.len() > 5000 && payload.as_bytes().starts_with(&start));

@@ -2,9 +2,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, Command, FromArgMatches};
+use sealtrail_api::event::Event;
 use sealtrail_client::ClientArgs;
+use sealtrail_siem::Format;
 use sealtrail_siem::tail::{TailArgs, follow};
-use sealtrail_siem::{Event, Format};
 use serde_json::json;
 
 use crate::samples::{events, lines};

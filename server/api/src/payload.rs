@@ -2,7 +2,6 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(into = "PayloadFields", try_from = "PayloadFields")]
@@ -18,32 +17,17 @@ pub enum Payload {
 }
 
 impl Payload {
-    pub(crate) fn bytes(&self) -> Option<&[u8]> {
+    pub fn bytes(&self) -> Option<&[u8]> {
         match self {
             Self::Bytes(bytes) | Self::Cut { start: bytes, .. } => Some(bytes),
             Self::Absent(_) => None,
         }
     }
-
-    /// Drops the last quarter, at a character's boundary. Returns false if nothing was left to drop.
-    pub(crate) fn shorten(&mut self) -> bool {
-        let (bytes, length) = match &*self {
-            Self::Bytes(bytes) => (bytes, bytes.len()),
-            Self::Cut { start, length } => (start, *length),
-            Self::Absent(_) => return false,
-        };
-        if bytes.is_empty() {
-            return false;
-        }
-        let end = bytes.len() * 3 / 4;
-        let end = str::from_utf8(bytes).map_or(end, |text| text.floor_char_boundary(end));
-        *self = Self::Cut { start: bytes[..end].to_vec(), length };
-        true
-    }
 }
 
-#[derive(Default, Serialize, Deserialize, ToSchema)]
-#[schema(as = EventPayload)]
+#[derive(Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", schema(as = EventPayload))]
 pub struct PayloadFields {
     /// The payload as text. It is exact unless `payload_base64` is there; bytes that are not UTF-8 read `\xff`.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,0 +1,107 @@
+//! Devices, as they are registered and listed.
+
+use sealtrail_protocol::DeviceId;
+use sealtrail_verifier::Mode;
+use sealtrail_verifier::finding::Counts;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
+
+use crate::UnknownWord;
+
+/// The worst thing that holds for a device, the worst first.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr, VariantNames,
+)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[strum(parse_err_ty = UnknownWord, parse_err_fn = UnknownWord::among::<Self>)]
+pub enum DeviceState {
+    Compromised,
+    /// It has an open finding other than silence and notices.
+    Findings,
+    Silent,
+    Pending,
+    /// No entry of it has verified yet.
+    New,
+    Ok,
+    Closed,
+    Retired,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct DeviceView {
+    pub id: String,
+    pub name: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = DeviceState))]
+    pub state: String,
+    pub scheme: String,
+    /// Whether a thief of the device is unable to sign for its past.
+    pub forward_secure: bool,
+    pub suite: String,
+    pub shares: u8,
+    pub unburnt_shares: u8,
+    pub comc_mode: Mode,
+    pub epoch_length: u32,
+    pub index_limit: u32,
+    /// It has used four fifths of its indexes, and should be replaced before it stops.
+    pub near_index_limit: bool,
+    pub heartbeat_seconds: u32,
+    pub registered: i64,
+    pub retired: Option<i64>,
+    /// The device whose name and history it continues.
+    pub replaces: Option<String>,
+    /// The device that continues its name and history.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub replaced_by: Option<DeviceId>,
+    /// The number of its registration's leaf in the ledger.
+    // The first release's backend does not send it.
+    #[cfg_attr(feature = "openapi", schema(value_type = u64))]
+    pub registration_leaf: Option<u64>,
+    /// From the stored summary, which the scrub keeps true. `sealtrail audit` counts for itself.
+    pub verdicts: Counts,
+    pub open_findings: i64,
+    /// The highest index at which an entry has verified.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
+    pub highest_index: Option<u32>,
+    /// When that entry was received.
+    pub last_heard: Option<i64>,
+    pub compromised_from: Option<u32>,
+    /// When the entry that has waited longest for its verdict was received, or a little earlier.
+    pub oldest_pending: Option<i64>,
+    /// The provisioner's signed bytes, in base64. A checker takes everything from these.
+    pub registration: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct DevicePage {
+    pub devices: Vec<DeviceView>,
+    /// How many match in all; 0 on a page past the end.
+    pub total: i64,
+    /// The backend's clock.
+    pub now: i64,
+    /// Since when uploads have been taken without a break. Silence counts from the later of this and `last_heard`.
+    // The first release's backend does not send it.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub listening_since: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct NewDevice {
+    /// The provisioner's signed bytes, in base64. They hold no secret.
+    pub registration: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct IndexRun {
+    pub first_index: u32,
+    #[cfg_attr(feature = "openapi", schema(minimum = 1, maximum = 1024))]
+    pub count: u32,
+}
