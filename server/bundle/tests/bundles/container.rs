@@ -106,10 +106,10 @@ fn locks_download_marks_and_swap_files_are_passed_over() {
     ] {
         files = files.with(litter, vec![b'x'; 165]);
     }
-    assert_eq!(files.verify(&fixtures::trust()).unwrap().exit_status(true), 0);
+    assert_eq!(files.verify(&fixtures::trust()).unwrap().exit_status(false), 0);
     files.write(folder.path());
     std::os::unix::fs::symlink("someone@somewhere.4242", folder.path().join("data/.#entries.csv")).unwrap();
-    assert_eq!(verify(folder.path(), &fixtures::trust(), None).unwrap().exit_status(true), 0);
+    assert_eq!(verify(folder.path(), &fixtures::trust(), None).unwrap().exit_status(false), 0);
 }
 
 #[test]

@@ -64,6 +64,30 @@ fn no_payload_from_outside_the_range_appears_with_or_without_comcs() {
     }
 }
 
+#[test]
+fn a_damaged_copy_of_a_withheld_entry_in_another_block_is_exported_as_it_is() {
+    let mut store = Store::with_log(10);
+    let mut far = store.device.next(7, b"line 7");
+    far[2..6].copy_from_slice(&2000u32.to_le_bytes());
+    store.keep_unverified(far);
+    let files = store.files(&withholding(7, 7));
+    assert!(files.mention(b"line 7"));
+    assert_eq!(findings(&files.verify(&store.world.trust).unwrap()), [("tampered", 2000, 2000)]);
+}
+
+#[test]
+fn both_signatures_of_a_fixed_keys_fork_are_in_every_bundle_of_the_device() {
+    let mut store = Store::new("meter", Parameters { scheme: Scheme::Lrsha, ..Parameters::default() });
+    store.grow(0..10);
+    let fork = [store.device.next(8, b"line 8"), store.device.sign(8, 0, b"the clone's")];
+    store.commit(&fork[1..], 1);
+    for request in [withholding(8, 8), range(1, 2)] {
+        let files = store.files(&request);
+        assert!(store.device.claims(&fork).iter().all(|claim| files.mention(&claim.e) && files.mention(&claim.s)));
+        assert!(!files.mention(b"line 8") && !files.mention(b"clone's"));
+    }
+}
+
 pub const AWKWARD: [&[u8]; 12] = [
     b"=1+1",
     b" +SUM(A1)",

@@ -58,6 +58,33 @@ fn a_ledger_key_out_of_service_vouches_for_no_later_bundle() {
 }
 
 #[test]
+fn old_ledger_and_export_keys_still_sign_a_bundle_of_a_smaller_ledger_with_a_warning_for_each() {
+    let mut store = Store::with_log(5);
+    let small = store.files(&Request::default());
+    store.grow(5..8);
+    for last in [last_checkpoint(&store), None] {
+        let trust = changed(&store.world.trust, |trust| {
+            end(&mut trust.ledger_keys[0], last.clone(), false);
+            end(&mut trust.export_keys[0], last, false);
+        });
+        assert_eq!(result(&small, &trust), Ok((0, vec!["retired_key"; 2])));
+    }
+    let revoked = changed(&store.world.trust, |trust| end(&mut trust.ledger_keys[0], None, true));
+    assert!(result(&small, &revoked).unwrap_err().contains("revoked"));
+}
+
+#[test]
+fn the_answers_of_a_comc_that_was_revoked_since_leave_a_bundle_pending() {
+    let mut store = Store::with_log(5);
+    let files = store.files(&Request::default());
+    for comc in store.world.trust.comcs.iter_mut().filter(|comc| comc.name == "2a") {
+        (comc.retired, comc.revoked) = (true, true);
+    }
+    assert_eq!(result(&files, &store.world.trust), Ok((3, vec![])));
+    assert_eq!(result(&store.files(&Request::default()), &store.world.trust), Ok((0, vec![])), "its replica answers");
+}
+
+#[test]
 fn a_retired_provisioners_device_counts_where_the_bundle_links_to_the_retirement() {
     let mut store = Store::with_log(5);
     let last = last_checkpoint(&store);

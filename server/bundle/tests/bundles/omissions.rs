@@ -77,7 +77,8 @@ fn an_exporter_who_says_that_every_share_is_burnt_is_believed_and_can_withhold_n
     store.world.trust.burnt_shares.extend([1, 2, 3]);
     let files = store.files(&Request::default());
     assert_eq!(statuses(&files.verify(&ours).unwrap()), [3, 3]);
-    assert_eq!(findings(&files.verify_against(&ours, &kept).unwrap()), [("false_restart", 4, 16)]);
+    let expected = [("false_restart", 4, 16), ("missing", 12, 15)];
+    assert_eq!(findings(&files.verify_against(&ours, &kept).unwrap()), expected);
 
     let claim = store.device.claims(&record)[0];
     let files = with_rows(&store, &files, &|rows| rows[12].content = Content::Withheld(claim));
@@ -122,4 +123,52 @@ fn a_late_entry_widens_a_window_of_time_and_discloses_nothing_from_outside_it() 
     let outcome = files.verify(&store.world.trust).unwrap();
     assert_eq!((statuses(&outcome), verified(&outcome)), ([0, 0], 9));
     assert!(outcome.contents.is_some_and(|contents| contents.withheld == 6 && contents.is_partial()));
+}
+
+#[test]
+fn an_undecided_gap_holds_only_indexes_at_which_nothing_stands() {
+    let mut store = Store::empty();
+    [0..4, 8..10].into_iter().for_each(|indexes| store.grow(indexes));
+    store.lose_every_comc();
+    assert_eq!(caveats(&store.outcome(&range(1, 2))), []);
+    assert_eq!(caveats(&store.outcome(&range(1, 6))), [Caveat::UndecidedGap { first_index: 4, last_index: 6 }]);
+}
+
+#[test]
+fn a_cut_tail_verifies_even_under_a_kept_checkpoint_and_only_the_count_of_covered_entries_falls() {
+    let mut store = Store::empty();
+    store.grow(0..10);
+    let kept = store.ledger.note();
+    rows(&mut store).truncate(6);
+    let outcome = store.files(&Request::default()).verify_against(&store.world.trust, &kept).unwrap();
+    assert_eq!((statuses(&outcome), outcome.report.unwrap().under_checkpoint), ([0, 0], Some(6)));
+}
+
+#[test]
+fn a_close_or_a_record_of_dropped_entries_that_is_withheld_by_stealth_fails_a_strict_check() {
+    for (kind, payload) in [(3, &7u32.to_le_bytes()[..]), (4, b"")] {
+        let mut store = Store::empty();
+        store.grow(0..5);
+        let record = [store.device.sign(5, kind, payload)];
+        store.commit(&record, 1);
+        store.archive();
+        rows(&mut store)[5].content = Content::Withheld(store.device.claims(&record)[0]);
+        let outcome = store.outcome(&Request::default());
+        assert_eq!((statuses(&outcome), caveats(&outcome)), ([0, 1], vec![Caveat::Withheld { entries: 1 }]));
+    }
+}
+
+#[test]
+fn junk_that_falls_into_a_window_of_time_discloses_no_earlier_payload() {
+    let mut store = Store::with_log(9);
+    let second = (rows(&mut store)[8].received - START) / 1000;
+    let copy = altered(&store.device.next(4, b"line 4"));
+    store.keep_unverified(copy);
+    rows(&mut store)[9].received = NOW;
+    // A source whose junk has widened the run of indexes.
+    store.ledgered.push((2, u64::MAX, NOW));
+    let files = store.files(&Request { since: Some(format!("2026-03-01T00:00:{second}Z")), ..Request::default() });
+    let shown: Vec<_> = (1..9).filter(|index| files.mention(format!("ine {index}").as_bytes())).collect();
+    assert_eq!(shown, [8]);
+    assert_eq!(findings(&files.verify(&store.world.trust).unwrap()), [("tampered", 4, 4)]);
 }

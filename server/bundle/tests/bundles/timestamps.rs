@@ -83,5 +83,5 @@ fn a_token_from_another_bundle_or_an_unlisted_authority_fails_and_with_no_roots_
     assert!(!outcome.contents.unwrap().checkpoint_timestamp.unwrap().trusted);
     trust.timestamp_roots.clear();
     let outcome = stamped.verify(&trust).unwrap();
-    assert!(outcome.exit_status(true) == 0 && !outcome.contents.unwrap().timestamp.unwrap().trusted);
+    assert!(outcome.exit_status(false) == 0 && !outcome.contents.unwrap().timestamp.unwrap().trusted);
 }

@@ -6,4 +6,5 @@ mod program;
 #[allow(dead_code, reason = "the bundle's own tests use the rest")]
 #[path = "../../../bundle/tests/bundles/support/mod.rs"]
 mod support;
+mod verify;
 mod watch;

@@ -48,6 +48,7 @@ pub struct LogCheck<'a> {
     pulse: Pulse,
     last_index: Option<u32>,
     last_pending: Option<u32>,
+    last_in_scope: Option<u32>,
     needing_checkpoint: u64,
     report: Report,
 }
@@ -95,6 +96,7 @@ impl<'a> LogCheck<'a> {
             pulse: Pulse::default(),
             last_index: None,
             last_pending: None,
+            last_in_scope: None,
             needing_checkpoint: 0,
             report,
         })
@@ -197,8 +199,9 @@ impl<'a> LogCheck<'a> {
         let (first, last) = self.scope.into_inner();
         let (mut findings, mut undecided) = self.continuity.finish_with_undecided();
         // If that entry verifies, the log went on past the scope's end.
-        if self.last_pending > Some(last) && report.highest_index < Some(last) {
-            undecided.push(report.highest_index.map_or(0, |highest| highest + 1)..=last);
+        let last_filled = report.highest_index.max(self.last_in_scope);
+        if self.last_pending > Some(last) && last_filled < Some(last) {
+            undecided.push(last_filled.map_or(0, |filled| filled + 1)..=last);
         }
         for gap in undecided.iter().filter(|gap| *gap.start() <= last && first <= *gap.end()) {
             let (first_index, last_index) = (first.max(*gap.start()), last.min(*gap.end()));
@@ -277,6 +280,7 @@ impl<'a> LogCheck<'a> {
         if !self.scope.contains(&claim.index) {
             return None;
         }
+        self.last_in_scope = Some(claim.index);
         self.report.verdicts.add(verdict, 1);
         if let Some(count) = &mut self.report.under_checkpoint {
             *count += u64::from(is_held);

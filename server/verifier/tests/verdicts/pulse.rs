@@ -62,6 +62,16 @@ fn a_live_device_is_not_stale_for_a_slow_a_fast_a_restarted_or_an_absent_clock_o
 }
 
 #[test]
+fn a_live_device_is_stale_if_its_clock_is_over_two_heartbeats_behind_or_loses_over_two_in_a_hundred() {
+    let arrival = |beat: u64| START + beat * 10 * SECOND;
+    let present = Present::at(arrival(199));
+    let behind = |seconds: u64| check(CALENDAR, (0..200).map(|b| (arrival(b) - seconds * SECOND, arrival(b))), present);
+    assert_eq!([statuses(&behind(19)), statuses(&behind(21))], [[0, 0], [0, 1]]);
+    let losing = check(UPTIME, (0..200).map(|beat| (1 + beat * 9_600, arrival(beat))), present);
+    assert_eq!(statuses(&losing), [0, 1]);
+}
+
+#[test]
 fn a_backend_that_holds_its_clock_back_does_not_get_a_dead_device_past_a_strict_check() {
     let present = Present { own_clock: START + 60 * SECOND, ..Present::at(START) };
     assert_eq!(statuses(&check(CALENDAR, [(START, START)], present)), [0, 1]);

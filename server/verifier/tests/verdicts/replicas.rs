@@ -4,7 +4,7 @@ use sealtrail_protocol::Parameters;
 use sealtrail_testkit::Behaviour;
 use sealtrail_verifier::finding::{Accusation, FalseCause};
 use sealtrail_verifier::judge::Policy;
-use sealtrail_verifier::{Decision, Detail, FalseAnswer, Judge};
+use sealtrail_verifier::{Decision, Detail, FalseAnswer, Judge, Mode};
 
 use crate::{altered, world};
 
@@ -105,4 +105,13 @@ fn a_device_that_a_share_does_not_know_holds_up_no_other() {
     let judgement = Judge::new(&world.trust, &mut world.comcs, &claims, record, Policy::default()).decide(&[]);
     assert_eq!(judgement.decisions, [[Decision::Pending; 10], [Decision::Verified; 10]].concat());
     assert!(judgement.false_answers.is_empty());
+}
+
+#[test]
+fn a_report_names_the_weakest_mode_among_the_comcs_of_its_shares_retired_ones_too() {
+    let (mut world, device) = world();
+    world.trust.comcs.iter_mut().filter(|comc| comc.share <= 3).for_each(|comc| comc.mode = Mode::Hardware);
+    assert_eq!(world.audit_entries(&device, &[]).report.comc_mode, Mode::Hardware);
+    (world.trust.comcs[3].mode, world.trust.comcs[3].retired) = (Mode::Simulated, true);
+    assert_eq!(world.audit_entries(&device, &[]).report.comc_mode, Mode::Simulated);
 }

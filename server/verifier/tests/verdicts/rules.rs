@@ -7,7 +7,7 @@ use sealtrail_protocol::answer::Statement;
 use sealtrail_protocol::entry::Header;
 use sealtrail_protocol::hash::{hash, tagged, weights};
 use sealtrail_protocol::request::request_hash;
-use sealtrail_protocol::{Answer, Claim, Fault, Request, Subject};
+use sealtrail_protocol::{Answer, Claim, Fault, Parameters, Request, Scheme, Subject};
 use sealtrail_testkit::{Device, World};
 use sealtrail_verifier::judge::{Policy, stored_receipt_holds};
 use sealtrail_verifier::{Decision, Judge, Offline, Reply};
@@ -195,5 +195,39 @@ fn every_corrupted_byte_of_an_answer_is_refused() {
             corrupted[position] ^= mask;
             assert!(!holds(&corrupted), "byte {position}");
         }
+    }
+}
+
+#[test]
+fn a_comc_that_shifts_its_point_makes_a_shifted_s_verify_and_no_other_payload() {
+    let (mut world, mut device) = world();
+    let genuine = device.sign(3, 0, b"genuine");
+    let (request, shift) = (commitments(&device, 3), Scalar::from(7u8));
+    let honest = answers(&mut world, &request);
+    let breached = world.comcs.replica(1, 0);
+    let mut witnesses = breached.witnesses(&request).unwrap();
+    witnesses[1] += shift;
+    let mut lying = honest.clone();
+    lying[0] = Answer::make(&breached.key, 1, request.subject(), &witnesses, &[0; 32]);
+
+    let shifted = |claim: Claim| Claim { s: (scalar(claim.s) + shift).to_bytes(), ..claim };
+    let claims = device.claims(&[genuine.clone(), altered(&genuine)]);
+    let tampered = Decision::Tampered { cross_checked: false };
+    assert_eq!(decide_offline(&world, &device, shifted(claims[0]), &lying), Decision::Verified);
+    assert_eq!(decide_offline(&world, &device, shifted(claims[0]), &honest), tampered);
+    assert_eq!(decide_offline(&world, &device, shifted(claims[1]), &lying), tampered);
+}
+
+#[test]
+fn two_signatures_at_one_index_reveal_its_key_and_a_fixed_key_then_signs_for_any_index() {
+    let mut world = World::new(2);
+    for scheme in [Scheme::Flrsha, Scheme::Lrsha, Scheme::Esem] {
+        let mut device = world.provision("d", Parameters { scheme, ..Parameters::default() });
+        let entries = [(3, "one"), (3, "two"), (9, "other"), (9, "forged")];
+        let entries = entries.map(|(index, payload)| device.sign(index, 0, payload.as_bytes()));
+        let [one, two, other, forged] = device.claims(&entries)[..] else { panic!("four claims") };
+        let key = (scalar(one.s) - scalar(two.s)) * (scalar(two.e) - scalar(one.e)).invert();
+        let worked_out = scalar(other.s) + (scalar(other.e) - scalar(forged.e)) * key;
+        assert_eq!(worked_out == scalar(forged.s), !scheme.is_forward_secure(), "{scheme}");
     }
 }

@@ -97,3 +97,26 @@ fn a_signature_shown_again_at_another_index_with_its_payload_withheld_never_veri
         assert_eq!(judge.decide(&[]).decisions, expected, "{scheme}");
     }
 }
+
+#[test]
+fn entries_that_a_restart_record_disowns_or_may_have_lost_are_missing_under_a_checkpoint() {
+    for (last_index, without) in [(Some(5), vec![]), (None, vec![("possibly_lost", 6, 15)])] {
+        let (mut world, mut device) = world();
+        let log = device.log(10);
+        let left = [&log[..6], &[device.epoch_record(16, 2, last_index)]].concat();
+        let segment = with_receipt(&mut world, &device, &left);
+        assert_eq!(offline(&world, &device, &segment, &[]).findings(), without);
+        assert_eq!(offline(&world, &device, &segment, &device.claims(&log)).findings()[0], ("missing", 6, 9));
+    }
+}
+
+#[test]
+fn only_a_checkpoint_tells_an_entry_from_one_that_a_kept_seed_signed_in_its_place() {
+    let (mut world, mut device) = world();
+    let mut log = device.log(10);
+    let held = device.claims(&log);
+    log[4] = device.sign(4, 0, b"rewritten");
+    let segment = with_receipt(&mut world, &device, &log);
+    assert_eq!(offline(&world, &device, &segment, &[]).report.exit_status(true), 0);
+    assert_eq!(offline(&world, &device, &segment, &held).findings(), [("missing", 4, 4)]);
+}

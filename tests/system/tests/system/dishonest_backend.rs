@@ -1,5 +1,6 @@
 //! A backend that lies to `audit` and `cat`, and one whose word against a log is all that is left.
 
+use sealtrail_protocol::registration::Profile;
 use sealtrail_protocol::{Parameters, Scheme};
 use sealtrail_stack::{Audit, Stack};
 use sealtrail_testkit::{Device, World};
@@ -133,7 +134,7 @@ fn a_kept_checkpoint_says_how_much_it_covers_and_its_declarations_outlast_the_ba
     let early = stack.run(&["audit", "pump", "--checkpoint", "early"]).expect(0).text();
     assert!(early.contains("your checkpoint covers 0 of the 20 entries"), "{early}");
 
-    stack.post(&format!("/devices/{}/compromises", device.id()), &json!({"from_index": 15}));
+    let declared = stack.post(&format!("/devices/{}/compromises", device.id()), &json!({"from_index": 15}));
     stack.keep_checkpoint("kept");
     let liar = lying_backend(&stack, |path, reply| match path {
         _ if path.contains("/compromises") => b"[]".into(),
@@ -145,4 +146,30 @@ fn a_kept_checkpoint_says_how_much_it_covers_and_its_declarations_outlast_the_ba
     assert_eq!(stack.audit_with("pump", &["--url", &liar.url]).status, 0);
     let held = stack.audit_with("pump", &["--url", &liar.url, "--checkpoint", "kept"]);
     assert_eq!((held.status, &held.json["under_checkpoint"]), (1, &json!(20)));
+
+    stack.client.delete(&format!("/compromises/{}", declared["id"])).unwrap();
+    stack.keep_checkpoint("later");
+    let status = |checkpoint| stack.audit_with("pump", &["--checkpoint", checkpoint]).status;
+    assert_eq!([status("kept"), status("later")], [1, 0]);
+}
+
+#[test]
+fn an_overdue_heartbeat_shows_a_cut_tail_unless_the_backend_calls_the_device_retired() {
+    let stack = Stack::start();
+    let profile = Profile { name: "meter".into(), heartbeat_seconds: 3600, replaces: None };
+    let mut device = stack.models([profile], Parameters::default()).remove(0);
+    assert_eq!([&[][..], &["--strict"]].map(|options| stack.audit_with("meter", options).status), [0, 1]);
+    let log = device.log(3);
+    stack.send(&device.frames(&log));
+    assert_eq!(stack.audit_with("meter", &["--wait", "--strict"]).status, 0);
+
+    let a_day_later = |retired: Value| {
+        let liar = lying_about(&stack, "devices?", move |page| {
+            page["now"] = (page["now"].as_u64().unwrap() + 86_400_000).into();
+            page["devices"][0]["retired"] = retired.clone();
+        });
+        stack.audit_with("meter", &["--url", &liar.url])
+    };
+    assert_eq!(a_day_later(Value::Null).findings(), ["silent 2-2"]);
+    assert_eq!(a_day_later(json!(1)).status, 0);
 }

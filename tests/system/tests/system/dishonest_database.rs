@@ -101,12 +101,18 @@ fn a_tail_cut_from_every_table_fails_against_a_kept_checkpoint_though_its_hashes
     let (stack, ..) = logged("200ms");
     assert_eq!(against_kept(&stack).status, 0);
     stack.sql("BEGIN; DELETE FROM entries WHERE idx >= 30; DELETE FROM verdicts WHERE idx >= 30; DELETE FROM archives; COMMIT");
-    assert_eq!(stack.audit("pump").status, 0, "signatures alone cannot show it");
     let audit = against_kept(&stack);
-    assert_eq!((audit.status, audit.findings()), (1, vec!["ledger_mismatch 30-30".into()]));
+    assert!(audit.status == 1 && audit.findings().contains(&"ledger_mismatch 30-30".into()), "{audit:?}");
     wait_for("the scrub", || {
         (stack.get("/findings?kind=ledger_mismatch")["findings"][0]["detail"]["leaf"] == 31).then_some(())
     });
+
+    // Now that the backend knows, no checkpoint is needed.
+    assert_eq!(stack.audit("pump").status, 1);
+    stack.run(&["cat", "pump"]).expect(1);
+    stack.run(&["export", "pump", "-o", "cut.zip"]).expect_error("--despite-mismatch");
+    stack.run(&["export", "pump", "-o", "cut.zip", "--despite-mismatch"]).expect(0);
+    assert!(stack.run(&["verify", "cut.zip"]).expect(1).text().contains("ledger_mismatch"));
 }
 
 #[test]
