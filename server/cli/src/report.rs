@@ -6,7 +6,7 @@ use sealtrail_bundle::text::{entries, grouped, time};
 use sealtrail_bundle::timestamp::Stamp;
 use sealtrail_bundle::{Contents, Outcome};
 use sealtrail_client::text::{count, is_unsafe, printable};
-use sealtrail_verifier::{Mode, Report};
+use sealtrail_verifier::{Caveat, Mode, Report};
 use serde::Serialize;
 
 use crate::terminal;
@@ -26,17 +26,19 @@ fn last_line(outcome: &Outcome, status: u8) -> String {
     match (&outcome.contents, status) {
         (None, _) => "FAILED: this is not a sound bundle as exported, so no entry was judged.".into(),
         _ if !outcome.faults.is_empty() => "FAILED: the bundle says things that its evidence does not bear out.".into(),
-        (Some(contents), 0) => clean_line(contents),
+        (Some(contents), 0) => clean_line(contents, outcome.report.as_ref().map_or(&[], |report| &report.caveats)),
         (_, 1) => "FINDINGS: the bundle is as exported, and the log in it is not clean.".into(),
         _ => "PENDING: the bundle is as exported, and its evidence does not decide everything.".into(),
     }
 }
 
-fn clean_line(contents: &Contents) -> String {
+fn clean_line(contents: &Contents, caveats: &[Caveat]) -> String {
+    let has_retired_key = caveats.iter().any(|caveat| matches!(caveat, Caveat::RetiredKey { .. }));
     let limits = [
         (contents.withheld > 0).then(|| format!("withholds {}", count(contents.withheld, "payload"))),
         contents.is_partial().then(|| "holds only a part of the log".into()),
         contents.replaces.map(|_| "leaves out an earlier unit".into()),
+        has_retired_key.then(|| "rests on a retired key".into()),
     ];
     let limits: Vec<String> = limits.into_iter().flatten().collect();
     if limits.is_empty() {

@@ -37,7 +37,7 @@ impl Resolver<'_> {
         let mut named = devices::all_named(self.client, name)?;
         let replaced: Vec<_> = named.iter().filter_map(Listed::replaces).collect();
         named.retain(|device| !replaced.contains(&device.id()));
-        let holder = named.into_iter().next();
+        let holder = named.into_iter().next().map(|listed| self.last_namesake(listed)).transpose()?;
         let pinned = self.trust.and_then(|trust| trust.pins.get(name)).copied();
         match (&holder, pinned) {
             (Some(holder), Some(pinned)) if holder.id() != pinned => {
@@ -50,6 +50,20 @@ impl Resolver<'_> {
             (None, None) => {}
         }
         Ok(holder)
+    }
+
+    /// Follows a device's successors for as long as they bear its name, though the search by name left them out.
+    fn last_namesake(&self, mut device: Listed) -> Result<Listed> {
+        let mut passed = vec![device.id()];
+        while let Some(next) = device.view.replaced_by.filter(|next| !passed.contains(next)) {
+            let successor = devices::with_id(self.client, next)?;
+            if successor.replaces() != Some(device.id()) || successor.name() != device.name() {
+                break;
+            }
+            passed.push(next);
+            device = successor;
+        }
+        Ok(device)
     }
 
     /// A device and, by their signed registrations, those that it replaced: oldest first.

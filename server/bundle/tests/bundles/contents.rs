@@ -125,6 +125,10 @@ fn a_range_of_times_covers_the_indexes_received_in_it() {
     let (since, until) = (Some("2026-03-01T01:00:06+01:00".into()), Some("2026-03-01T00:00:14Z".into()));
     let contents = store.outcome(&Request { since, until, ..Request::default() }).contents.unwrap();
     assert_eq!((contents.indexes.first, contents.indexes.last, contents.entries), (3, 8, 6));
+
+    let by_date = Request { since: Some("2026-03-01".into()), until: Some("2026-03-02".into()), ..Request::default() };
+    let contents = store.outcome(&by_date).contents.unwrap();
+    assert_eq!((contents.since, contents.until), (Some(START), Some(START + 86_400_000)));
 }
 
 #[test]

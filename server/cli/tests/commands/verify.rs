@@ -27,12 +27,14 @@ fn each_status_comes_with_words_that_fit_it() {
     let edited = files.replace("data/entries.csv", "line 3", "line 8");
     store.grow(7..9);
     let with_gap = store.files(&Request::default());
-    let (mut older, mut doubting) = (trust.clone(), trust.clone());
+    let [mut older, mut doubting, mut rotated] = [0; 3].map(|_| trust.clone());
+    rotated.export_keys[0].retired = true;
     older.export_keys.clear();
     doubting.burnt_shares.extend([1, 2, 3]);
 
     for (files, trust, expected, words) in [
         (&files, &trust, 0, "every entry in it is verified"),
+        (&files, &rotated, 0, "what it shows is verified. It rests on a retired key."),
         (&edited, &trust, 1, "FAULT in data/entries.csv"),
         (&with_gap, &trust, 1, "FINDINGS: the bundle is as exported"),
         (&files, &older, 2, "older than a change of keys"),

@@ -4,6 +4,7 @@
 use curve25519_dalek::ristretto::CompressedRistretto;
 use curve25519_dalek::{RistrettoPoint, Scalar};
 use sealtrail_protocol::answer::Statement;
+use sealtrail_protocol::certificate::CertificateKey;
 use sealtrail_protocol::entry::Header;
 use sealtrail_protocol::hash::{hash, tagged, weights};
 use sealtrail_protocol::request::request_hash;
@@ -230,4 +231,27 @@ fn two_signatures_at_one_index_reveal_its_key_and_a_fixed_key_then_signs_for_any
         let worked_out = scalar(other.s) + (scalar(other.e) - scalar(forged.e)) * key;
         assert_eq!(worked_out == scalar(forged.s), !scheme.is_forward_secure(), "{scheme}");
     }
+}
+
+#[test]
+fn a_certificate_key_restored_from_an_earlier_period_answers_for_any_entry() {
+    let (mut world, mut device) = world();
+    let backup = world.comcs.replica(1, 0).key.encode();
+    world.comcs.replica(1, 0).key.advance_to(3);
+    let entry = device.sign(3, 0, b"signed in period 3");
+    let (claim, request) = (device.claims(&[entry])[0], commitments(&device, 3));
+    let present = answers(&mut world, &request);
+    world.comcs.replica(1, 0).key = CertificateKey::decode(&backup).unwrap();
+    let restored = answers(&mut world, &request);
+    assert_eq!([&present, &restored].map(|answers| answers[0].certificate.period), [3, 0]);
+    for answers in [present, restored] {
+        assert_eq!(decide_offline(&world, &device, claim, &answers), Decision::Verified);
+    }
+}
+
+#[test]
+fn an_esem2_share_has_about_two_to_the_111_subsets() {
+    let (entries, chosen) = Scheme::Esem2.table().unwrap();
+    let bits: f64 = (0..chosen).map(|taken| ((entries - taken) as f64 / (taken + 1) as f64).log2()).sum();
+    assert_eq!(bits.round(), 111.0);
 }

@@ -159,6 +159,8 @@ fn an_overdue_heartbeat_shows_a_cut_tail_unless_the_backend_calls_the_device_ret
     let profile = Profile { name: "meter".into(), heartbeat_seconds: 3600, replaces: None };
     let mut device = stack.models([profile], Parameters::default()).remove(0);
     assert_eq!([&[][..], &["--strict"]].map(|options| stack.audit_with("meter", options).status), [0, 1]);
+    stack.run(&["export", "meter", "-o", "empty.zip"]).expect(0);
+    assert!(stack.run(&["verify", "empty.zip", "--strict"]).expect(1).text().contains("never_heard"));
     let log = device.log(3);
     stack.send(&device.frames(&log));
     assert_eq!(stack.audit_with("meter", &["--wait", "--strict"]).status, 0);

@@ -49,7 +49,8 @@ fn showing(stack: &Stack, registration: &Registration) -> Server {
 fn a_kept_checkpoint_or_a_pin_exposes_a_name_that_is_pointed_at_another_device() {
     let (stack, old, new) = replaced();
     stack.keep_checkpoint("kept");
-    let earlier = json!([view(&stack, old)]);
+    let mut earlier = json!([view(&stack, old)]);
+    earlier[0]["replaced_by"] = Value::Null;
     let mut liars = vec![lying_about(&stack, "name=pump", move |page| page["devices"] = earlier.clone())];
     for replaces in [None, Some(old)] {
         let profile = Profile { name: "pump".into(), heartbeat_seconds: 0, replaces };
@@ -74,6 +75,15 @@ fn a_kept_checkpoint_or_a_pin_exposes_a_name_that_is_pointed_at_another_device()
 }
 
 #[test]
+fn a_successor_that_the_search_by_name_leaves_out_is_found_through_its_predecessor() {
+    let (stack, old, new) = replaced();
+    let earlier = json!([view(&stack, old)]);
+    let liar = lying_about(&stack, "name=pump", move |page| page["devices"] = earlier.clone());
+    let audit = stack.audit_with("pump", &["--url", &liar.url]);
+    assert_eq!([&audit.json["predecessors"][0]["device"], &audit.json["device"]], [&json!(old), &json!(new)]);
+}
+
+#[test]
 fn honest_replacements_audit_clean_under_a_pin_and_under_checkpoints_from_before_and_after() {
     let (stack, old, new) = replaced();
     stack.keep_checkpoint("kept");
@@ -86,19 +96,25 @@ fn honest_replacements_audit_clean_under_a_pin_and_under_checkpoints_from_before
 
     let exported = stack.run(&["export", "pump", "-o", "new.zip"]).expect(0);
     assert!(exported.stderr.contains(&format!("leaves out the earlier unit pump ({old})")));
-    assert!(stack.run(&["verify", "new.zip"]).expect(0).text().ends_with("It leaves out an earlier unit.\n"));
+    let verified = stack.run(&["verify", "new.zip"]).expect(0).text();
+    assert!(verified.contains(&old) && verified.ends_with("It leaves out an earlier unit.\n"), "{verified}");
     assert!(stack.run(&["export", &old, "-o", "old.zip"]).expect(0).stderr.contains(&new));
     stack.run(&["verify", "old.zip", "--trust", "pinned.json"]).expect_error("--replaces OLD");
     stack.run(&["trust", "pin", "pump", &new, "--replaces", &old, "--trust", "pinned.json"]).expect(0);
     stack.run(&["verify", "old.zip", "--trust", "pinned.json"]).expect(0);
 
-    // The holder moves on to another name, and a stranger takes the old one.
-    stack.provision("valve", &["--replaces", "pump"]);
-    stack.run(&["provision", "pump", "--key-out", "third.key"]).expect(0);
-    for device in ["pump", "valve"] {
-        stack.run(&["audit", device, "--checkpoint", "kept"]).expect(0);
-    }
     stack.run(&["provision", "late", "--key-out", "late.key", "--replaces", &old]).expect_error("replaced already");
+}
+
+#[test]
+fn a_name_whose_holder_was_replaced_under_another_name_may_pass_to_a_stranger() {
+    let (stack, ..) = replaced();
+    stack.provision("valve", &["--replaces", "pump"]);
+    stack.keep_checkpoint("kept");
+    let stranger = stack.model("pump", Parameters::default());
+    assert_eq!(stack.audit_with("valve", &["--checkpoint", "kept"]).status, 0);
+    let audit = stack.audit_with("pump", &["--checkpoint", "kept"]);
+    assert_eq!((audit.status, &audit.json["device"]), (0, &json!(stranger.id())));
 }
 
 #[test]

@@ -1,14 +1,15 @@
 //! What `cat`, `export` and `verify` tell the person who runs them.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use sealtrail_protocol::{Parameters, Scheme};
-use sealtrail_stack::{Stack, binary, run};
+use sealtrail_stack::{Stack, binary, repository, run};
+use serde_json::{Value, json};
 
-use crate::altered;
+use crate::{altered, http};
 
 #[test]
-fn cat_gives_the_whole_logs_status_when_its_reader_has_gone_and_escapes_controls_on_a_terminal() {
+fn a_check_gives_the_whole_logs_status_when_its_reader_has_gone_and_cat_escapes_controls_on_a_terminal() {
     let stack = Stack::start();
     let mut device = stack.model("pump", Parameters::default());
     let mut log: Vec<_> = (0..200).map(|index| device.next(index, &[b'x'; 1000])).collect();
@@ -16,11 +17,14 @@ fn cat_gives_the_whole_logs_status_when_its_reader_has_gone_and_escapes_controls
     stack.send(&device.frames(&log));
     stack.audit("pump");
     let into_closed_pipe = || {
-        let mut cat = stack.command(&["cat", "pump"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        drop(cat.stdout.take());
-        cat.wait().unwrap().code()
+        stack.run(&["export", "pump", "-o", "case.zip", "--force"]).expect(0);
+        ["cat pump", "audit pump", "audit pump --json", "verify case.zip", "verify case.zip --json"].map(|line| {
+            let (_, pipe) = std::io::pipe().unwrap();
+            let mut check = stack.command(&Vec::from_iter(line.split(' ')));
+            check.stdout(pipe.try_clone().unwrap()).stderr(pipe).status().unwrap().code()
+        })
     };
-    assert_eq!(into_closed_pipe(), Some(0));
+    assert_eq!(into_closed_pipe(), [Some(0); 5]);
 
     assert!(stack.run(&["cat", "pump"]).expect(0).stdout.ends_with(b"\x1b[2Jwiped\n"));
     let mut terminal = Command::new("script");
@@ -28,7 +32,7 @@ fn cat_gives_the_whole_logs_status_when_its_reader_has_gone_and_escapes_controls
     assert!(run(&mut terminal, b"").expect(0).text().contains(r"\x1b[2Jwiped"));
 
     stack.send(&device.frames(&[altered(&log[199])]));
-    assert_eq!(into_closed_pipe(), Some(1));
+    assert_eq!(into_closed_pipe(), [Some(1); 5]);
 }
 
 #[test]
@@ -65,4 +69,31 @@ fn an_export_warns_that_a_fork_gives_away_a_fixed_key() {
     };
     assert_eq!(export(&log[..5]), "");
     assert!(export(&log).contains("can work out that key"));
+}
+
+#[test]
+fn the_api_takes_every_field_of_the_documented_export_request_and_needs_none() {
+    let stack = Stack::start();
+    let mut device = stack.model("pump", Parameters::default());
+    let log = device.log(1200);
+    stack.send(&device.frames(&log));
+    stack.audit("pump");
+    stack.keep_checkpoint("kept");
+    let exported = |request: &Value, options: &[&str]| -> Value {
+        let path = format!("/api/v1/devices/{}/exports", device.id());
+        let reply = http::admin(&stack, "POST", &path, request.to_string().as_bytes());
+        std::fs::write(stack.path("case.zip"), reply.body).unwrap();
+        let verified = stack.run(&[&["verify", "case.zip", "--json"], options].concat()).expect(0);
+        serde_json::from_slice::<Value>(&verified.stdout).unwrap()["bundle"].take()
+    };
+    assert_eq!(exported(&json!({}), &[])["entries"], 1200);
+
+    let guide = std::fs::read_to_string(repository().join("docs/dispute.md")).unwrap();
+    let example = guide.split("```").find_map(|block| block.strip_prefix("json")).unwrap();
+    let mut request: Value = serde_json::from_str(example).unwrap();
+    request["since"] = "2001-01-01".into();
+    request["until"] = "2999-01-01T00:00:00Z".into();
+    request["checkpoint"] = stack.read("kept").into();
+    let bundle = exported(&request, &["--checkpoint", "kept"]);
+    assert_eq!([&bundle["entries"], &bundle["withheld"]], [200, 21]);
 }

@@ -154,3 +154,13 @@ fn a_new_key_ignores_the_outbox_of_the_old() {
     let indexes: Vec<u32> = entries(&resent(&mut new).join(&0)).iter().map(|entry| index_of(entry)).collect();
     assert_eq!(indexes, [0]);
 }
+
+#[test]
+fn whoever_holds_the_link_can_acknowledge_a_frame_that_never_arrived_and_it_shows_as_missing() {
+    let mut judge = Judge::with_epoch_length(256);
+    let mut device = started(&judge);
+    [b"a", b"b"].iter().for_each(|text| device.log(6, *text).unwrap());
+    let swallowed = resent(&mut device).remove(1);
+    device.receive(&acknowledgement(&swallowed).unwrap()).unwrap();
+    assert_eq!(judge.audit(&resent(&mut device).join(&0)).findings(), [("missing", 1, 1)]);
+}
