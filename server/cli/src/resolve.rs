@@ -38,7 +38,7 @@ impl Resolver<'_> {
         let replaced: Vec<_> = named.iter().filter_map(Listed::replaces).collect();
         named.retain(|device| !replaced.contains(&device.id()));
         let holder = named.into_iter().next().map(|listed| self.last_namesake(listed)).transpose()?;
-        let pinned = self.trust.and_then(|trust| trust.pins.get(name)).copied();
+        let pinned = self.trust.and_then(|trust| trust.pin(name)).map(|(_, device)| device);
         match (&holder, pinned) {
             (Some(holder), Some(pinned)) if holder.id() != pinned => {
                 bail!(TrustError::Pinned { name: name.into(), pinned, found: holder.id() })

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sealtrail_protocol::hash::hash;
 use sealtrail_protocol::record::MAX_SHARES;
-use sealtrail_protocol::registration::PublicKey;
+use sealtrail_protocol::registration::{PublicKey, check_name};
 use sealtrail_protocol::{ComcId, DeviceId, Registration};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::compromise::Declaration;
 use crate::standing::{LastCheckpoint, Standing};
@@ -172,7 +173,7 @@ pub struct Trust {
 /// The trust file cannot be used, or does not fit what it is used on. Never a sign of tampering with a log.
 #[derive(Debug, thiserror::Error)]
 pub enum TrustError {
-    #[error("it is not a trust file: {0}")]
+    #[error("it is not a trust file")]
     Syntax(#[from] serde_json::Error),
     #[error("it is not UTF-8 text; save it again as UTF-8")]
     Encoding,
@@ -261,6 +262,9 @@ impl Trust {
         if self.standings().any(|(retired, standing)| !retired && standing != Standing::InService) {
             return unsound("a key that is `revoked`, or has `retired_after`, must be `retired` too".into());
         }
+        if let Some(name) = self.pins.keys().find(|name| check_name(name).is_err()) {
+            return unsound(format!("it pins {name:?}, which no device can be named"));
+        }
         match self.ledger_keys.iter().find(|trusted| signed_note::StandardVerifier::new(&trusted.key).is_err()) {
             Some(_) => unsound("a ledger key is not a signed-note verifier key".into()),
             None => Ok(()),
@@ -278,16 +282,26 @@ impl Trust {
     /// retired after a checkpoint, the caller must see the registration under it.
     pub fn accept(&self, registration: &Registration) -> Result<Standing<'_>, TrustError> {
         let standing = self.provisioner(registration)?;
-        let (name, found) = (&registration.profile().name, registration.record().id());
-        let is_earlier = self.earlier_pins.get(name).is_some_and(|earlier| earlier.contains(&found));
-        if let Some(&pinned) = self.pins.get(name).filter(|pinned| **pinned != found && !is_earlier) {
-            return Err(TrustError::Pinned { name: name.clone(), pinned, found });
+        let found = registration.record().id();
+        if let Some((name, pinned)) = self.pin(&registration.profile().name) {
+            let is_earlier = self.earlier_pins.get(name).is_some_and(|earlier| earlier.contains(&found));
+            if pinned != found && !is_earlier {
+                return Err(TrustError::Pinned { name: name.into(), pinned, found });
+            }
         }
         let mut shares = 1..=registration.record().parameters().shares;
         match shares.find(|share| self.comcs.iter().all(|comc| comc.share != *share)) {
             Some(share) => Err(TrustError::NoComc(share)),
             None => Ok(standing),
         }
+    }
+
+    /// The pin on a name, or else on one that only spells its accents or spaces in another way, as pasted text does.
+    pub fn pin(&self, name: &str) -> Option<(&str, DeviceId)> {
+        let look = |name: &str| name.replace('\u{a0}', " ").nfc().collect::<String>();
+        let wanted = look(name);
+        let pin = self.pins.get_key_value(name).or_else(|| self.pins.iter().find(|(other, _)| look(other) == wanted));
+        pin.map(|(name, device)| (name.as_str(), *device))
     }
 
     /// The standing of the key that signed a registration, unless it counts for nothing.

@@ -35,6 +35,7 @@ pub fn apply(trust: &mut Trust, change: Edit) -> Result<()> {
         Edit::RevokeKey { kind, key } => set_key(trust, kind, &key, Some(End::Revoked))?,
         Edit::Pin { name, device, replaces } => pin(trust, name, device, replaces)?,
         Edit::Unpin { name } => {
+            let name = trust.pin(&name).map_or(name, |(as_pinned, _)| as_pinned.into());
             trust.pins.remove(&name).with_context(|| format!("{} is not pinned", shown(&name)))?;
             trust.earlier_pins.remove(&name);
         }
@@ -146,6 +147,7 @@ fn set_in<K: PartialEq>(keys: &mut Vec<TrustedKey<K>>, key: K, end: Option<End>)
 
 fn pin(trust: &mut Trust, name: String, device: DeviceId, replaces: Vec<DeviceId>) -> Result<()> {
     check_name(&name)?;
+    let name = trust.pin(&name).map_or(name, |(as_pinned, _)| as_pinned.into());
     if let Some(pinned) = trust.pins.insert(name.clone(), device) {
         ensure!(
             pinned == device || replaces.contains(&pinned),

@@ -47,6 +47,14 @@ fn a_reshaped_checkpoint_is_refused_with_its_likely_causes() {
 }
 
 #[test]
+fn a_trust_file_with_a_slip_is_refused_with_its_line_said_once() {
+    let folder = folder();
+    fs::write(folder.path().join("trust.json"), "{\n  \"version\": 1,\n}").unwrap();
+    let error = status_of(&mut command(&folder, "trust show")).unwrap_err().to_string();
+    assert_eq!(error.matches("trailing comma at line 3").count(), 1, "{error}");
+}
+
+#[test]
 fn an_endless_file_is_refused_at_its_stated_limit_by_every_command() {
     let (folder, backend) = (folder(), Server::start(|_, _| (500, Vec::new())));
     for (line, limit) in [

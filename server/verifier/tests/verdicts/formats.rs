@@ -2,10 +2,10 @@
 
 use rand::RngExt;
 use rand::rngs::StdRng;
-use sealtrail_protocol::{Answer, Registration, Request, frame};
+use sealtrail_protocol::{Answer, DeviceId, Parameters, Registration, Request, frame};
 use sealtrail_testkit::{World, segments};
 use sealtrail_verifier::ledger::{Checkpoint, Leaf, leaf_hash};
-use sealtrail_verifier::{Declaration, LogCheck, Reply, Segment, Trust};
+use sealtrail_verifier::{Declaration, LogCheck, Reply, Segment, Trust, TrustError};
 
 use crate::world;
 
@@ -39,8 +39,22 @@ fn a_wrong_trust_file_or_a_pinned_name_stops_the_check_with_one_message() {
     let error = |trust| LogCheck::new(trust, &device.registration, &[]).err().unwrap().to_string();
     let foreign = World::new(99).trust;
     assert!(error(&foreign).starts_with("wrong trust file"));
-    world.trust.pins.insert("pump".into(), sealtrail_protocol::DeviceId([0; 16]));
+    world.trust.pins.insert("pump".into(), DeviceId([0; 16]));
     assert!(error(&world.trust).contains("pins the name"));
+}
+
+#[test]
+fn a_pin_holds_however_its_accents_and_spaces_are_spelt_and_one_that_can_fit_no_device_is_refused() {
+    let mut world = World::new(1);
+    let device = world.provision("Z\u{e4}hler 1", Parameters::default());
+    for spelling in ["Za\u{308}hler 1", "Z\u{e4}hler\u{a0}1"] {
+        world.trust.pins = [(spelling.into(), DeviceId([0; 16]))].into();
+        assert!(matches!(world.trust.accept(&device.registration), Err(TrustError::Pinned { .. })));
+        world.trust.pins.insert(spelling.into(), device.id());
+        assert!(world.trust.accept(&device.registration).is_ok());
+    }
+    world.trust.pins.insert("pump ".into(), device.id());
+    assert!(error_of(&world.trust).contains(r#"it pins "pump ""#));
 }
 
 /// Damages `valid` in seeded ways. `reencode` must not panic, and must accept only the one encoding of each value.
