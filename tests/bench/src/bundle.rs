@@ -35,13 +35,15 @@ fn measure_here(sealtrail: &Path) -> Result<Figures> {
     let entries = write_bundle()?;
     write_slog()?;
 
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
     for _ in 0..ROUNDS {
         ours.push(time_sealtrail(sealtrail, entries)?);
         theirs.push(time_slogverify()?);
         println!("sealtrail verify: {:?}\nslogverify:       {:?}", ours[ours.len() - 1], theirs[theirs.len() - 1]);
     }
-    let (seconds, cpu) = (|run: &Run| run.seconds, |run: &Run| run.cpu_seconds);
+    let seconds = |run: &Run| run.seconds;
+    let cpu = |run: &Run| run.cpu_seconds;
     let peak = ours.iter().map(|run| run.peak_mb).fold(0.0, f64::max);
     let ratio = median(&theirs, seconds) / median(&ours, seconds);
     let measured = [
@@ -62,7 +64,9 @@ fn line_count() -> u64 {
 /// A line whose numbers vary, so that it packs no better than a real one.
 fn line(number: u64) -> String {
     let noise = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let (flow, pressure, state) = (noise % 9973, noise % 811, ["open", "closing", "shut"][(noise % 3) as usize]);
+    let flow = noise % 9973;
+    let pressure = noise % 811;
+    let state = ["open", "closing", "shut"][(noise % 3) as usize];
     let text = format!("pump[{number}]: valve={state} flow={flow} pressure={pressure} trace={noise:016x} ");
     let mut text = text + "the controller took a reading and found it within the limits that were set for this shift";
     text.truncate(LINE_BYTES);
@@ -72,8 +76,10 @@ fn line(number: u64) -> String {
 /// Gives the number of entries, which includes the epoch records.
 fn write_bundle() -> Result<u64> {
     let parameters = Parameters::default();
-    let (mut store, mut lines) = (Store::new("pump", parameters), BufWriter::new(File::create("lines.txt")?));
-    let (mut entries, mut index) = (Vec::new(), 0u32);
+    let mut store = Store::new("pump", parameters);
+    let mut lines = BufWriter::new(File::create("lines.txt")?);
+    let mut entries = Vec::new();
+    let mut index = 0u32;
     for text in (0..line_count()).map(line) {
         ensure!(text.len() == LINE_BYTES);
         if index.is_multiple_of(parameters.epoch_length) {
@@ -117,7 +123,8 @@ struct Run {
 }
 
 fn time(program: &Path, arguments: &str) -> Result<(Run, Output)> {
-    let (mut command, start) = (Command::new("/usr/bin/time"), Instant::now());
+    let mut command = Command::new("/usr/bin/time");
+    let start = Instant::now();
     let output = command.args(["-o", "time.txt", "-f", "%U %S %M"]).arg(program).args(arguments.split(' ')).output()?;
     let seconds = start.elapsed().as_secs_f64();
     ensure!(output.status.success(), "{} failed: {output:?}", program.display());

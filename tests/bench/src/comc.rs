@@ -58,7 +58,8 @@ struct Served {
 
 impl Bench {
     fn new() -> Result<Self> {
-        let (dir, caller) = (TempDir::new()?, CallerKey::generate());
+        let dir = TempDir::new()?;
+        let caller = CallerKey::generate();
         let [provisioner, custodian] = [(); 2].map(|()| SigningKey::from_bytes(&rand::random()));
         let charter =
             Charter { share: 1, provisioner: PublicKey::of(&provisioner), custodian: PublicKey::of(&custodian) };
@@ -71,7 +72,8 @@ impl Bench {
             image: None,
         })?;
         folder.admit(&custodian, &[caller.public()], &[])?;
-        let (key, devices) = (CertificateKey::generate(&[0; 32], 0), Default::default());
+        let key = CertificateKey::generate(&[0; 32], 0);
+        let devices = Default::default();
         let model = ModelComc { key, share: 1, behaviour: Behaviour::Honest, devices, asked: 0 };
         Ok(Self { dir, caller, provisioner, model })
     }
@@ -80,7 +82,8 @@ impl Bench {
     fn enrol(&mut self, count: usize) -> Result<Vec<DeviceId>> {
         let folder = Folder::new(self.dir.path());
         let comc = Comc::open(&folder.native_platform()?, &files::read(&folder.identity())?, false)?;
-        let (mut ids, mut records) = (Vec::new(), Vec::new());
+        let mut ids = Vec::new();
+        let mut records = Vec::new();
         for _ in 0..count {
             let Provisioned { record, shares, .. } = Provisioned::generate(Parameters::default(), rand::fill)?;
             let share = Share::new(record.id(), Parameters::default(), 1, shares[0].seed);
@@ -174,7 +177,8 @@ fn seeks() -> Result<Figures> {
 fn bytes_per_device() -> Result<f64> {
     let mut bench = Bench::new()?;
     let empty = bench.serve()?.resident_bytes()?;
-    let (fleet, served) = (bench.enrol(100_000)?, bench.serve()?);
+    let fleet = bench.enrol(100_000)?;
+    let served = bench.serve()?;
     for (index, batch) in (0..4).flat_map(|index| fleet.chunks(BATCH).map(move |batch| (index, batch))) {
         bench.time(&served.client, &receipt(batch.iter().map(|device| (*device, index))))?;
     }
@@ -184,12 +188,14 @@ fn bytes_per_device() -> Result<f64> {
 /// CPU time, with `devices` taking turns, each at its next index.
 fn microseconds_per_item(devices: usize) -> Result<f64> {
     let mut bench = Bench::new()?;
-    let (mut fleet, served) = (bench.enrol(devices)?, bench.serve()?);
+    let mut fleet = bench.enrol(devices)?;
+    let served = bench.serve()?;
     // Ids are hashes, so this order has nothing to do with the order of enrolment.
     fleet.sort();
     let mut items = (0..).flat_map(|index| fleet.iter().map(move |device| (*device, index)));
     median((0..3 * ROUNDS).map(|_| {
-        let (request, before) = (receipt(items.by_ref().take(BATCH)), served.cpu_microseconds()?);
+        let request = receipt(items.by_ref().take(BATCH));
+        let before = served.cpu_microseconds()?;
         bench.time(&served.client, &request)?;
         Ok((served.cpu_microseconds()? - before) / BATCH as f64)
     }))

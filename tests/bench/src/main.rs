@@ -116,6 +116,7 @@ fn cpu_microseconds(pid: u32) -> f64 {
 /// Runs `work`, and gives the CPU time that these processes used meanwhile, in microseconds.
 fn cpu_time<T>(pids: &[u32], work: impl FnOnce() -> T) -> (f64, T) {
     let used = || pids.iter().copied().map(cpu_microseconds).sum::<f64>();
-    let (before, result) = (used(), work());
+    let before = used();
+    let result = work();
     (used() - before, result)
 }

@@ -19,6 +19,7 @@ const SAMPLE: usize = 300_000;
 /// About 1 MiB, as `send` and the gateway upload.
 const BODY: usize = 5000;
 const UPLOADERS: usize = 2;
+const PATIENCE: Duration = Duration::from_secs(600);
 
 struct Rig {
     stack: Stack,
@@ -33,12 +34,21 @@ struct Rig {
 type Entries = Vec<(usize, u32, Vec<u8>)>;
 
 impl Rig {
+    fn start() -> Self {
+        let stack = Stack::start();
+        let profiles = (0..=DEVICES).map(|n| Profile { name: format!("device-{n}"), ..Profile::default() });
+        let mut devices = stack.models(profiles, Parameters::default());
+        let probe = devices.pop().map(|device| (device, 0));
+        Self { stack, devices, probe, signed: 0, tampered: 0 }
+    }
+
     /// The devices take turns. One entry in `tamper_every` is altered.
     fn sign(&mut self, count: usize, tamper_every: Option<usize>) -> Entries {
         let numbers = self.signed..self.signed + count;
         self.signed = numbers.end;
         let sign = |n: usize| {
-            let (device, index) = (n % DEVICES, (n / DEVICES) as u32);
+            let device = n % DEVICES;
+            let index = (n / DEVICES) as u32;
             let mut entry = self.devices[device].next(index, &payload(index));
             // The offset moves with the index, so that the altered entries spread over all devices.
             if tamper_every.is_some_and(|every| (n + index as usize).is_multiple_of(every)) {
@@ -65,7 +75,8 @@ impl Rig {
 
     /// Entries a second, from the first upload until nothing is pending. It checks every verdict by its count.
     fn pipeline(&self, entries: &Entries) -> Result<f64> {
-        let (bodies, next) = (self.bodies(entries), AtomicUsize::new(0));
+        let bodies = self.bodies(entries);
+        let next = AtomicUsize::new(0);
         self.stack.sql("CHECKPOINT");
         let start = Instant::now();
         std::thread::scope(|scope| {
@@ -89,17 +100,29 @@ impl Rig {
     }
 
     fn drain(&self) -> Result<()> {
-        while !String::from_utf8(self.stack.client.get_bytes("/metrics", &[])?)?
-            .contains("sealtrail_pending_entries 0\n")
-        {
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        Ok(())
+        wait_until("nothing is pending", Duration::from_millis(50), || {
+            let metrics = String::from_utf8(self.stack.client.get_bytes("/metrics", &[])?)?;
+            Ok(metrics.contains("sealtrail_pending_entries 0\n"))
+        })
     }
 
     fn round(&mut self, count: usize) -> Result<f64> {
         let entries = self.sign(count, None);
         self.pipeline(&entries)
+    }
+
+    /// Entries a second for the first million, until the archive, which yields to new entries, has their receipts too.
+    fn with_archive(&mut self) -> Result<f64> {
+        let count = scaled(MILLION);
+        let seconds_to_ledger = count as f64 / self.round(count)?;
+        let start = Instant::now();
+        // A device loses its mark before its receipt is stored, so both are looked at.
+        let is_archived = format!(
+            "SELECT count(DISTINCT device) = {DEVICES}
+                 AND NOT EXISTS (SELECT FROM progress WHERE unarchived_first IS NOT NULL) FROM archives"
+        );
+        wait_until("every device is archived", Duration::from_millis(500), || Ok(self.stack.sql(&is_archived) == "t"))?;
+        Ok(count as f64 / (seconds_to_ledger + start.elapsed().as_secs_f64()))
     }
 
     /// Entries a second for one binary COPY into a new table with two indexes. The backend is paused meanwhile.
@@ -142,7 +165,8 @@ impl Rig {
     /// Milliseconds from uploading one frame until the API shows it verified, beside `load` entries a second.
     fn delays(&mut self, load: f64) -> Result<Vec<f64>> {
         let entries = self.sign((load * 10.0) as usize / DEVICES * DEVICES, None);
-        let (bodies, is_over) = (self.bodies(&entries), AtomicBool::new(false));
+        let bodies = self.bodies(&entries);
+        let is_over = AtomicBool::new(false);
         let (mut device, mut index) = self.probe.take().context("the probe is in use")?;
         let mut delays = Vec::new();
         std::thread::scope(|scope| {
@@ -157,16 +181,17 @@ impl Rig {
                 is_over.store(true, Ordering::Relaxed);
             });
             while !is_over.load(Ordering::Relaxed) || bodies.is_empty() && delays.len() < 200 {
-                let (entry, start) = (device.next(index, &payload(index)), Instant::now());
+                let entry = device.next(index, &payload(index));
+                let start = Instant::now();
                 self.upload(&device.frames(&[entry]));
                 let path = format!("/entries?device={}&from_index={index}", device.id());
-                while self.stack.get(&path)["entries"][0]["verdict"] != "verified" {
-                    std::thread::sleep(Duration::from_millis(2));
-                }
+                let is_verified = || Ok(self.stack.get(&path)["entries"][0]["verdict"] == "verified");
+                wait_until("the probe's entry is verified", Duration::from_millis(2), is_verified)?;
                 delays.push(start.elapsed().as_secs_f64() * 1000.0);
                 index += 1;
             }
-        });
+            anyhow::Ok(())
+        })?;
         self.probe = Some((device, index));
         self.drain().map(|()| delays)
     }
@@ -180,14 +205,21 @@ impl Rig {
     }
 }
 
-pub fn measure() -> Result<Figures> {
-    let stack = Stack::start();
-    let mut devices = stack.models(
-        (0..=DEVICES).map(|n| Profile { name: format!("device-{n}"), ..Profile::default() }),
-        Parameters::default(),
-    );
-    let mut rig = Rig { stack, probe: devices.pop().map(|device| (device, 0)), devices, signed: 0, tampered: 0 };
+fn wait_until(what: &str, pause: Duration, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        ensure!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(pause);
+    }
+    Ok(())
+}
 
+pub fn measure() -> Result<Figures> {
+    // On a stack of its own, so that the other figures start from an empty database too.
+    let with_archive = Rig::start().with_archive()?;
+    eprintln!("pipeline and archive {with_archive:.0}/s");
+
+    let mut rig = Rig::start();
     let mut pairs = vec![rig.side_by_side()?];
     let at_one_million = median((0..3).map(|_| rig.round(scaled(SAMPLE))).collect::<Result<Vec<_>>>()?);
     pairs.extend([rig.side_by_side()?, rig.side_by_side()?]);
@@ -205,6 +237,7 @@ pub fn measure() -> Result<Figures> {
 
     let figures = [
         ("pipeline_entries_per_second", rate),
+        ("pipeline_and_archive_entries_per_second", with_archive),
         ("copy_entries_per_second", median(pairs.iter().map(|pair| pair.1))),
         ("pipeline_vs_copy", median(pairs.iter().map(|pair| pair.0 / pair.1))),
         ("pipeline_10x_ratio", at_ten_million / at_one_million),

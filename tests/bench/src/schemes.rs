@@ -13,7 +13,8 @@ const ROUNDS: u32 = 5;
 const SINGLES: u32 = 101;
 
 pub fn measure() -> Result<Figures> {
-    let (mut world, mut figures) = (World::new(1), Vec::new());
+    let mut world = World::new(1);
+    let mut figures = Vec::new();
     for &scheme in Scheme::ALL {
         let mut device = world.provision("device", Parameters { scheme, ..Parameters::default() });
         let receipts =

@@ -57,7 +57,8 @@ impl Fleet {
     }
 
     fn batch(&mut self) -> Vec<(usize, Vec<u8>)> {
-        let (first, count) = (self.signed, self.devices.len());
+        let first = self.signed;
+        let count = self.devices.len();
         self.signed += BATCH;
         let sign = |n: usize| (n % count, self.devices[n % count].next((n / count) as u32, &payload(n as u32)));
         (first..self.signed).map(sign).collect()
@@ -81,7 +82,8 @@ impl Rig {
 
 pub fn measure() -> Result<Figures> {
     let stack = Stack::start();
-    let (trust, directory) = (stack.trust(), Directory::load(Path::new(&stack.env["SEALTRAIL_COMCS"]))?);
+    let trust = stack.trust();
+    let directory = Directory::load(Path::new(&stack.env["SEALTRAIL_COMCS"]))?;
     let caller = CallerKey::load(Path::new(&stack.env["SEALTRAIL_CALLER_KEY"]))?;
     let clients =
         trust.comcs.iter().map(|comc| Ok((comc.identity, directory.client(comc, &caller)?))).collect::<Result<_>>()?;
@@ -92,13 +94,15 @@ pub fn measure() -> Result<Figures> {
         .chain([std::process::id()])
         .collect();
     let mut rig = Rig { trust, clients: Clients(clients), pids };
-    let (mut one, mut fleet) = (Fleet::enrol(&stack, 1), Fleet::enrol(&stack, scaled(FLEET)));
+    let mut one = Fleet::enrol(&stack, 1);
+    let mut fleet = Fleet::enrol(&stack, scaled(FLEET));
 
     let key = SigningKey::from_bytes(&[7; 32]);
     let payloads: Vec<_> = (0..BATCH as u32).map(payload).collect();
     let (messages, signatures): (Vec<_>, Vec<_>) =
         payloads.iter().map(|payload| (&payload[..], key.sign(payload))).unzip();
-    let (keys, ours) = (vec![key.verifying_key(); BATCH], [std::process::id()]);
+    let keys = vec![key.verifying_key(); BATCH];
+    let ours = [std::process::id()];
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
         let (single, holds) = cpu_time(&ours, || {

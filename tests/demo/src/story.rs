@@ -16,7 +16,8 @@ const LIED_ABOUT: u32 = 150;
 
 /// Gives the ComC that it started again, which must be kept.
 pub fn tell(stack: &Stack) -> Result<Running> {
-    let (pump, gateway) = (run_board(stack)?, sign_log(stack)?);
+    let pump = run_board(stack)?;
+    let gateway = sign_log(stack)?;
     println!("\nOn the way to the backend:");
     println!("  entry {ALTERED} of {PUMP} is altered, and its checksum made right again;");
     let forge = |(index, frame): &(u32, Vec<u8>)| {
