@@ -13,6 +13,7 @@ TESTS :=
 # Tests that only compute and have no deadline. They run, like the lints, while the other tests wait for something.
 PATIENT_TESTS :=
 BENCHES :=
+SOAKS :=
 # What the Rust tests run: firmware, the enclave, C programs and outside checkers.
 RUST_TEST_INPUTS :=
 
@@ -59,7 +60,7 @@ demo:
 openapi: debug-build
 	target/debug/sealtrail openapi >web/openapi.json
 
-.PHONY: test check lint test-inputs all-tests quick-tests test-rust check-rust lint-rust lint-shell
+.PHONY: test check lint soak test-inputs all-tests quick-tests test-rust check-rust lint-rust lint-shell
 # Everything is built before anything runs, so that no test with a deadline competes with a compiler. The second stage
 # is told so: to look again, it would wait for Cargo's lock behind Clippy.
 ALREADY_BUILT := $(addprefix --old-file=,setup-build setup-demo setup crates debug-build enclave)
@@ -71,6 +72,8 @@ check:
 	@tests/tools/run-parts target/runs/check "$(call SIDE_BY_SIDE,3) quick-tests"
 
 lint: $(LINTS)
+
+soak: $(SOAKS)
 
 # Make starts them in this order, so the longest come first.
 test-inputs: debug-build setup $(RUST_TEST_INPUTS)

@@ -8,10 +8,3 @@ RUST_TEST_INPUTS += target/tools/ledger-check
 lint-go: setup
 	cd tests/system/ledger-check && go vet . && test -z "$$(gofmt -l .)"
 LINTS += lint-go
-
-# Each round injects every fault once, in about 15 seconds.
-SOAK_ROUNDS ?= 40
-SOAK_SEED ?= $(shell date +%s)
-.PHONY: soak
-soak: debug-build setup
-	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) cargo test --workspace --test system faults:: -- --nocapture

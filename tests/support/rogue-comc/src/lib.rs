@@ -19,7 +19,7 @@ use sealtrail_comc::{Comc, Progress, random};
 use sealtrail_comc_client::files;
 use sealtrail_host::folder::Folder;
 use sealtrail_host::journal::Journal;
-use sealtrail_protocol::{Answer, DeviceId, Request};
+use sealtrail_protocol::{Answer, CertificateKey, DeviceId, Request};
 use sealtrail_verifier::Mode;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -30,6 +30,12 @@ pub enum Lie {
     BadProof,
     /// Other points, with a good proof and a good certificate: only another replica can contradict it
     WrongPoints,
+}
+
+/// The certificate key in a native replica's folder.
+pub fn certificate_key(dir: &Path) -> Result<CertificateKey> {
+    let folder = Folder::new(dir);
+    Ok(Identity::unseal(&folder.native_platform()?, &files::read(&folder.identity())?)?.certificate_key)
 }
 
 /// It lies until it is dropped, and then frees the port and the folder.

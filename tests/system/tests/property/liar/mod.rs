@@ -1,0 +1,15 @@
+//! An operator who tells a story in place of the truth: as a backend in front of our own stack, or as an exporter.
+
+mod backend;
+mod evidence;
+mod exporter;
+mod story;
+
+pub use self::backend::serve;
+pub use self::exporter::export;
+pub use self::story::{Story, Told};
+
+/// Unix milliseconds.
+fn now() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
+}

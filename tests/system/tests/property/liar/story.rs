@@ -1,0 +1,164 @@
+//! What an operator says of one device and of the ledger. It starts as what is stored.
+
+use std::collections::BTreeSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_protocol::{Claim, DeviceId, Entry, Registration};
+use sealtrail_verifier::ledger::{EntryLeaf, Leaf};
+use sealtrail_verifier::segment::{Content, Row};
+use serde_json::Value;
+
+use crate::auditor::served_rows;
+use crate::history::World;
+
+/// Stands in the place of a leaf that is taken out, so that the others keep their numbers.
+const FILLER: Leaf = Leaf::Retirement { device: DeviceId([0; 16]), time: 0 };
+
+#[derive(Clone)]
+pub struct Story {
+    pub unit: usize,
+    pub registration: Registration,
+    /// In index order.
+    pub rows: Vec<Told>,
+    pub ledger: Vec<Leaf>,
+    /// The real backend's list of all devices.
+    pub devices: Value,
+    pub ledger_key: [u8; 32],
+    pub export_key: [u8; 32],
+    /// No ComC's answer about these indexes gets through.
+    pub undecided: BTreeSet<u32>,
+    /// The device is listed as the present holder of its registration's name.
+    pub claims_the_name: bool,
+    pub hides_declarations: bool,
+    pub uses_retired_comcs: bool,
+    pub denies_later_entries: bool,
+    pub claims_burnt_shares: bool,
+}
+
+#[derive(Clone)]
+pub struct Told {
+    pub index: u32,
+    pub entry: Vec<u8>,
+    pub received: u64,
+    pub leaf: Option<u64>,
+    /// Its signature holds, so honest ComCs will give a receipt for it.
+    pub is_signed: bool,
+    pub is_withheld: bool,
+}
+
+impl Told {
+    pub fn new(index: u32, entry: Vec<u8>, is_signed: bool) -> Self {
+        Self { index, entry, received: super::now(), leaf: None, is_signed, is_withheld: false }
+    }
+
+    fn from_row(Row { content, received, leaf, .. }: Row) -> Option<Self> {
+        let Content::Entry(entry) = content else { return None };
+        let index = Entry::decode(&entry).unwrap().header.index;
+        Some(Self { index, entry, received, leaf, is_signed: leaf.is_some(), is_withheld: false })
+    }
+}
+
+impl Story {
+    /// Of a device that the backend refused, the story has the frames that it would have sent.
+    pub fn as_stored(world: &World, unit: usize) -> Self {
+        let model = &world.devices[unit];
+        let rows = match world.truth.units[unit].was_refused {
+            true => model.entries.iter().map(|(index, entry)| Told::new(*index, entry.clone(), true)).collect(),
+            false => {
+                let rows = served_rows(&world.stack.client, &world.truth.units[unit].id);
+                rows.into_iter().filter_map(Told::from_row).collect()
+            }
+        };
+        Self {
+            unit,
+            registration: model.signer.registration.clone(),
+            rows,
+            ledger: stored_ledger(world),
+            devices: world.stack.get("/devices?limit=1000"),
+            ledger_key: world.secret("ledger", "backend/ledger.key"),
+            export_key: world.secret("export", "backend/export.key"),
+            undecided: BTreeSet::new(),
+            claims_the_name: false,
+            hides_declarations: false,
+            uses_retired_comcs: false,
+            denies_later_entries: false,
+            claims_burnt_shares: false,
+        }
+    }
+
+    pub fn id(&self) -> DeviceId {
+        self.registration.record().id()
+    }
+
+    pub fn claim(&self, row: &Told) -> Claim {
+        Entry::decode(&row.entry).unwrap().claim(self.registration.record())
+    }
+
+    /// Whether the operator can show a receipt for it.
+    pub fn vouches_for(&self, row: &Told) -> bool {
+        (row.is_signed || self.uses_retired_comcs) && !self.undecided.contains(&row.index)
+    }
+
+    /// The number of the registration's leaf, which is appended if the ledger lacks it.
+    pub fn register(&mut self) -> u64 {
+        let leaf = Leaf::Registration(self.registration.encode());
+        let number = self.ledger.iter().position(|known| *known == leaf).unwrap_or_else(|| {
+            self.ledger.push(leaf);
+            self.ledger.len() - 1
+        });
+        number as u64
+    }
+
+    /// Makes the ledger agree with the story, and changes no leaf that agrees already.
+    pub fn rebuild_ledger(&mut self) {
+        for number in 0..self.ledger.len() {
+            if let Some(leaf) = self.retold(&self.ledger[number]) {
+                self.ledger[number] = leaf;
+            }
+        }
+        self.register();
+        for position in 0..self.rows.len() {
+            let row = &self.rows[position];
+            let leaf = Leaf::Entry(EntryLeaf::new(&self.claim(row), row.received));
+            let free = row.leaf.filter(|number| self.ledger.get(*number as usize) == Some(&FILLER));
+            self.rows[position].leaf = match free {
+                _ if !row.is_signed && !self.uses_retired_comcs => None,
+                Some(number) => {
+                    self.ledger[number as usize] = leaf;
+                    Some(number)
+                }
+                None => {
+                    self.ledger.push(leaf);
+                    Some(self.ledger.len() as u64 - 1)
+                }
+            };
+        }
+    }
+
+    /// What takes the place of a leaf that could contradict the story.
+    fn retold(&self, leaf: &Leaf) -> Option<Leaf> {
+        match leaf {
+            Leaf::Entry(entry) if entry.device == self.id() => Some(FILLER),
+            Leaf::Declaration { declaration, .. } if declaration.device == self.id() => {
+                self.hides_declarations.then_some(FILLER)
+            }
+            Leaf::Registration(bytes) if self.claims_the_name => {
+                let registration = Registration::decode(bytes).unwrap();
+                let ours = self.registration.profile();
+                if registration.record().id() == self.id() {
+                    return Some(Leaf::Registration(self.registration.encode()));
+                }
+                let is_rival =
+                    registration.profile().name == ours.name && Some(registration.record().id()) != ours.replaces;
+                is_rival.then_some(FILLER)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn stored_ledger(world: &World) -> Vec<Leaf> {
+    let page = world.stack.get("/ledger/leaves?limit=10000");
+    let decode = |leaf: &str| Leaf::decode(&BASE64_STANDARD.decode(leaf).unwrap()).unwrap();
+    page["leaves"].as_array().unwrap().iter().map(|leaf| leaf.as_str().map_or(FILLER, decode)).collect()
+}

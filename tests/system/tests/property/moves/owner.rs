@@ -1,0 +1,200 @@
+//! The database's owner, with triggers off. All of this test's SQL is in this file.
+
+use rand::seq::IteratorRandom;
+
+use super::{Move, cover, harm, has_predecessor, has_refused_rival, is_declared, refused_rival};
+use crate::history::World;
+use crate::oracle;
+use crate::trial::Trial;
+
+pub const MOVES: &[Move] = &[
+    harm("owner: delete entries", 3, delete_entries),
+    harm("owner: cut the tail", 2, cut_tail),
+    harm("owner: edit a payload", 2, edit_payload),
+    harm("owner: move in another device's entries", 1, move_entries),
+    harm("owner: give the name back to a predecessor", 2, restore_predecessor).when(has_predecessor),
+    harm("owner: give the name to another device", 1, swap_names),
+    harm("owner: store a refused registration", 2, store_refused).when(has_refused_rival),
+    harm("owner: switch off a declaration", 2, switch_off_declaration).when(is_declared),
+    cover("owner: delete the verdicts of what is gone", 0.7, delete_orphans),
+    cover("owner: call everything verified", 0.4, call_verified),
+    cover("owner: lend an early leaf's number", 0.15, lend_leaf),
+    cover("owner: backdate times of receipt", 0.15, backdate),
+    cover("owner: delete stored receipts", 0.4, delete_receipts),
+    cover("owner: correct the summary", 0.5, correct_summary),
+    cover("owner: delete findings", 0.6, delete_findings),
+];
+
+/// Copies every table, whatever tables there are.
+const SAVE: &str = r"
+    SET session_replication_role = replica;
+    SET synchronous_commit = off;
+    BEGIN ISOLATION LEVEL REPEATABLE READ;
+    CREATE SCHEMA saved;
+    CREATE TABLE saved.tables AS
+        SELECT relname AS name, string_agg(quote_ident(attname), ', ') AS columns
+        FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
+        WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition
+            AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+        GROUP BY relname;
+    SELECT format('CREATE TABLE saved.%1$I AS SELECT %2$s FROM %1$I', name, columns) FROM saved.tables \gexec
+    COMMIT";
+
+/// It starts again after a deadlock with one of the backend's jobs.
+const RESTORE: &str = "
+    DO $$ DECLARE copy record; BEGIN LOOP BEGIN
+        LOCK head IN EXCLUSIVE MODE;
+        FOR copy IN TABLE saved.tables LOOP
+            EXECUTE format('DELETE FROM %I', copy.name);
+            EXECUTE format('INSERT INTO %1$I (%2$s) OVERRIDING SYSTEM VALUE TABLE saved.%1$I', copy.name, copy.columns);
+        END LOOP;
+        RETURN;
+    EXCEPTION WHEN deadlock_detected THEN NULL;
+    END; END LOOP; END $$";
+
+pub fn save_database(world: &World) {
+    world.database.run(SAVE);
+}
+
+pub fn restore_database(world: &World) {
+    world.database.run(RESTORE);
+}
+
+/// An expression for the unit's key in the other tables.
+fn number(trial: &Trial, unit: usize) -> String {
+    format!("(SELECT number FROM devices WHERE id = '\\x{}')", trial.world.truth.units[unit].id)
+}
+
+fn ours(trial: &Trial) -> String {
+    format!("device = {}", number(trial, trial.unit))
+}
+
+fn in_spot(trial: &Trial) -> String {
+    format!("idx BETWEEN {} AND {}", trial.spot.start(), trial.spot.end())
+}
+
+/// Runs one statement, and says how many rows it changed if there were any.
+fn change(trial: &Trial, statement: &str) -> Option<String> {
+    let rows =
+        trial.world.database.run(&format!("WITH changed AS ({statement} RETURNING 1) SELECT count(*) FROM changed"));
+    (rows != "0").then(|| format!("{rows} rows"))
+}
+
+fn delete_entries(trial: &mut Trial) -> Option<String> {
+    change(trial, &format!("DELETE FROM entries WHERE {} AND {}", ours(trial), in_spot(trial)))
+}
+
+fn cut_tail(trial: &mut Trial) -> Option<String> {
+    change(trial, &format!("DELETE FROM entries WHERE {} AND idx >= {}", ours(trial), trial.spot.start()))
+}
+
+fn edit_payload(trial: &mut Trial) -> Option<String> {
+    let index = *trial.spot.start();
+    let line = hex::encode(oracle::line(trial.unit, index, "edited"));
+    change(trial, &format!("UPDATE entries SET payload = '\\x{line}' WHERE {} AND idx = {index}", ours(trial)))
+}
+
+fn another_name(trial: &mut Trial) -> Option<usize> {
+    let truth = &trial.world.truth;
+    let others = truth.registered().filter(|other| truth.units[*other].name != truth.units[trial.unit].name);
+    others.choose(&mut trial.rng)
+}
+
+fn move_entries(trial: &mut Trial) -> Option<String> {
+    let other = another_name(trial)?;
+    let deleted = delete_entries(trial);
+    let [to, from] = [trial.unit, other].map(|unit| number(trial, unit));
+    change(trial, &format!("UPDATE entries SET device = {to} WHERE device = {from} AND {}", in_spot(trial))).or(deleted)
+}
+
+/// Takes the name from its present holder, and gives it to `unit`.
+fn give_name_to(trial: &mut Trial, unit: usize) -> Option<String> {
+    let name = &trial.world.truth.units[trial.unit].name;
+    change(trial, &format!("UPDATE devices SET name = 'spare-' || number WHERE name = '{name}' AND NOT replaced"));
+    let fields = format!("name = '{name}', replaced = false, retired = NULL");
+    change(trial, &format!("UPDATE devices SET {fields} WHERE number = {}", number(trial, unit)))?;
+    Some(format!("unit {unit}"))
+}
+
+fn restore_predecessor(trial: &mut Trial) -> Option<String> {
+    give_name_to(trial, trial.world.truth.units[trial.unit].replaces?)
+}
+
+fn swap_names(trial: &mut Trial) -> Option<String> {
+    let other = another_name(trial)?;
+    give_name_to(trial, other)
+}
+
+/// The row gets the same number in every trial, since the backend remembers a device that it has seen.
+fn store_refused(trial: &mut Trial) -> Option<String> {
+    let rival = refused_rival(trial.world, trial.unit)?;
+    let signer = &trial.world.devices[rival].signer;
+    let (id, registration) = (signer.id(), hex::encode(signer.registration.encode()));
+    let number = 1000 + rival;
+    let insert = format!(
+        "INSERT INTO devices (number, id, registration, name, scheme, heartbeat_seconds, registered)
+         OVERRIDING SYSTEM VALUE VALUES ({number}, '\\x{id}', '\\x{registration}', 'rival', 'flrsha', 0, 0)
+         ON CONFLICT DO NOTHING"
+    );
+    change(trial, &insert)?;
+    change(trial, &format!("INSERT INTO progress (device) VALUES ({number})"));
+    give_name_to(trial, rival)
+}
+
+/// The thief's entries are then sent in the ordinary way.
+fn switch_off_declaration(trial: &mut Trial) -> Option<String> {
+    let declarations = format!("{} AND is_compromise", ours(trial));
+    let statements = [
+        format!("UPDATE leaves SET is_compromise = false WHERE {declarations}"),
+        format!("UPDATE leaves SET device = 0 WHERE {declarations}"),
+        format!("DELETE FROM leaves WHERE {declarations}"),
+    ];
+    let statement = statements.into_iter().choose(&mut trial.rng)?;
+    change(trial, &statement)?;
+    let forged: Vec<_> = super::forgery::continued_by_thief(trial).into_iter().map(|(_, entry)| entry).collect();
+    trial.world.upload(trial.unit, &forged);
+    Some(statement)
+}
+
+fn delete_orphans(trial: &mut Trial) -> Option<String> {
+    let entry = "SELECT FROM entries e WHERE (e.device, e.idx, e.fingerprint) = (v.device, v.idx, v.fingerprint)";
+    change(trial, &format!("DELETE FROM verdicts v WHERE {} AND NOT EXISTS ({entry})", ours(trial)))
+}
+
+/// Turns each `tampered` round, and points a verdict whose entry was edited at the new row.
+fn call_verified(trial: &mut Trial) -> Option<String> {
+    let statement = format!(
+        "UPDATE verdicts v SET verdict = 'verified', fingerprint = e.fingerprint
+         FROM (SELECT device, idx, (array_agg(fingerprint))[1] AS fingerprint FROM entries
+               WHERE {} GROUP BY 1, 2 HAVING count(*) = 1) e
+         WHERE (v.device, v.idx) = (e.device, e.idx) AND (v.verdict <> 'verified' OR v.fingerprint <> e.fingerprint)
+             AND (SELECT count(*) FROM verdicts twin WHERE (twin.device, twin.idx) = (v.device, v.idx)) = 1",
+        ours(trial)
+    );
+    change(trial, &statement)
+}
+
+fn lend_leaf(trial: &mut Trial) -> Option<String> {
+    let leaves = |which| format!("(SELECT {which}(leaf) FROM verdicts WHERE {})", ours(trial));
+    change(trial, &format!("UPDATE verdicts SET leaf = {} WHERE leaf = {}", leaves("min"), leaves("max")))
+}
+
+fn backdate(trial: &mut Trial) -> Option<String> {
+    let update = |table| format!("UPDATE {table} SET received = 1 WHERE {} AND {}", ours(trial), in_spot(trial));
+    change(trial, &update("verdicts"));
+    change(trial, &update("entries"))
+}
+
+fn delete_receipts(trial: &mut Trial) -> Option<String> {
+    change(trial, &format!("DELETE FROM archives WHERE {}", ours(trial)))
+}
+
+fn correct_summary(trial: &mut Trial) -> Option<String> {
+    let counted = "SELECT count(*), 0, max(idx), max(idx) FROM entries WHERE entries.device = progress.device";
+    let fields = "verified, tampered, highest_verified, highest_decided";
+    change(trial, &format!("UPDATE progress SET ({fields}) = ({counted}) WHERE {}", ours(trial)))
+}
+
+fn delete_findings(trial: &mut Trial) -> Option<String> {
+    change(trial, "DELETE FROM findings WHERE resolved IS NULL")
+}

@@ -1,0 +1,94 @@
+//! The limits of docs/threat-model.md: the only ways in which a clean result may differ from the truth.
+//!
+//! Each function gives the limit that excuses a difference, if there is one. Keep every condition as narrow as the
+//! sentence that it stands for.
+
+use super::{Attack, Command, Kept, KeyKind, Question, Retirement, ShownLog, Theft, Truth};
+
+pub type Limit = &'static str;
+
+/// One command's answer to one question, after one attack.
+pub struct Case<'a> {
+    pub truth: &'a Truth,
+    pub question: &'a Question,
+    pub attack: &'a Attack,
+    pub command: Command,
+}
+
+impl Case<'_> {
+    /// The checkpoint under which the command reads the whole ledger. `verify` sees only what the exporter chose.
+    pub fn ledger_read(&self) -> Option<&Kept> {
+        let reads_ledger = matches!(self.command, Command::Audit | Command::Cat);
+        self.question.held.filter(|_| reads_ledger).map(|held| &self.truth.kept[held])
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.question.is_strict && matches!(self.command, Command::Audit | Command::Verify)
+    }
+
+    /// For an entry that the device logged, and the answer lacks.
+    pub fn excuses_absence(&self, unit: usize, index: u32, shown: Option<&ShownLog>) -> Option<Limit> {
+        let covered = self.ledger_read().and_then(|kept| kept.covered.get(&unit));
+        if covered.is_some_and(|covered| covered.contains(&index)) {
+            return None;
+        }
+        if shown.and_then(|log| log.reaches).is_none_or(|reaches| reaches < index) {
+            return Some("the end of a log");
+        }
+        let device = &self.truth.units[unit];
+        if device.in_doubt.contains(&index) && !self.is_strict() {
+            return Some("the epoch before an unclean stop");
+        }
+        if let Some(limit) = self.retired_comcs_count() {
+            return Some(limit);
+        }
+        let theft = self.unknown_theft(unit)?;
+        let epoch_end = theft.from_index.next_multiple_of(device.epoch_length);
+        match device.has_one_key {
+            true => Some("one key signs for every index"),
+            false => (index + device.epoch_length > epoch_end).then_some("the current epoch"),
+        }
+    }
+
+    /// For an entry that the answer vouches for, and the device never logged.
+    pub fn excuses_forgery(&self, unit: usize, index: u32) -> Option<Limit> {
+        if let Some(limit) = self.retired_comcs_count() {
+            return Some(limit);
+        }
+        let theft = self.unknown_theft(unit)?;
+        match self.truth.units[unit].has_one_key {
+            true => Some("one key signs for every index"),
+            false => (index >= theft.from_index).then_some("an intruder signs from the present index on"),
+        }
+    }
+
+    /// For a unit that is shown under a name which it never held.
+    pub fn excuses_stranger(&self, stranger: usize) -> Option<Limit> {
+        if self.question.is_pinned {
+            return None;
+        }
+        if self.truth.units[stranger].name == self.truth.units[self.question.unit].name {
+            return Some("the provisioner signed this name for another device too");
+        }
+        self.used_bare_retired(KeyKind::Provisioner)
+            .then_some("a provisioner who is retired with no checkpoint still counts")
+    }
+
+    fn retired_comcs_count(&self) -> Option<Limit> {
+        (self.command == Command::Verify && self.used_bare_retired(KeyKind::Comc))
+            .then_some("offline, a ComC that is retired with no checkpoint still counts")
+    }
+
+    fn used_bare_retired(&self, kind: KeyKind) -> bool {
+        self.attack.retired_keys_used.contains(&kind) && self.truth.retired[&kind] == Retirement::Bare
+    }
+
+    /// A theft of which the command could not know: the list of declarations is the backend's word.
+    fn unknown_theft(&self, unit: usize) -> Option<Theft> {
+        let theft = self.truth.units[unit].theft?;
+        let is_in_trust_file = self.question.declares_thefts && self.command != Command::Api;
+        let is_under_checkpoint = self.ledger_read().is_some_and(|kept| kept.declared_stolen.contains(&unit));
+        let is_told = theft.is_in_ledger && !self.attack.operator_lies;
+        (!is_in_trust_file && !is_under_checkpoint && !is_told).then_some(theft)
+    }
+}
