@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::io::Read;
+use std::ops::Range;
+use std::time::{Duration, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rand::RngExt;
@@ -34,6 +36,12 @@ pub fn question(truth: &Truth, unit: usize, rng: &mut StdRng) -> Question {
         is_strict: rng.random_bool(0.2),
         bundle: None,
     }
+}
+
+/// The times from the upload that brought one delivered index to the upload that brought another.
+pub fn window(unit: &oracle::Unit, one: u32, other: u32) -> Range<u64> {
+    let (one, other) = (&unit.arrivals[&one], &unit.arrivals[&other]);
+    one.start.min(other.start)..one.end.max(other.end)
 }
 
 pub struct Auditor<'a> {
@@ -71,10 +79,12 @@ impl<'a> Auditor<'a> {
         let bundle = self.question.bundle.as_ref().expect("a question about a bundle");
         let (first, last) = (bundle.indexes.start().to_string(), bundle.indexes.end().to_string());
         let withhold = bundle.withhold.map(|index| index.to_string());
+        let times = bundle.window.as_ref().map(|window| [window.start, window.end].map(rfc3339));
         let mut arguments = vec!["export", &self.unit().id, "-o", BUNDLE, "--force"];
         if bundle.indexes != WHOLE_LOG {
             arguments.extend(["--from", &first, "--to", &last]);
         }
+        arguments.extend(times.iter().flat_map(|[since, until]| ["--since", since, "--until", until]));
         arguments.extend(withhold.iter().flat_map(|index| ["--withhold", index]));
         arguments.extend(self.checkpoint_option());
         let ran = self.world.stack.run(&arguments);
@@ -87,11 +97,13 @@ impl<'a> Auditor<'a> {
             let report: Value = serde_json::from_slice(&ran.stdout).unwrap();
             let bundle = &report["bundle"];
             let last = index(&bundle["indexes"]["last"]).unwrap();
+            let rows = self.bundled_rows();
             answer.ledger_size = bundle["ledger_size"].as_u64().unwrap();
             answer.logs.push(ShownLog {
                 device: report["device"].as_str().unwrap().into(),
                 indexes: index(&bundle["indexes"]["first"]).unwrap()..=last,
-                entries: self.bundled_entries(),
+                entries: rows.iter().map(shown).collect(),
+                arrivals: rows.iter().map(arrival).collect(),
                 reaches: if bundle["entries_after"] == 0 { index(&report["highest_index"]) } else { Some(last) },
             });
         }
@@ -101,12 +113,16 @@ impl<'a> Auditor<'a> {
     /// The unit's lines that the real backend's API calls verified.
     pub fn browse(&self) -> Answer {
         let path = format!("/entries?device={}&verdict=verified&limit=1000", self.unit().id);
+        // A backend that refuses to show damaged rows vouches for none.
         let page: Value = self.world.stack.client.get(&path, &[]).unwrap_or_else(|error| json!(error.to_string()));
         let entries = page["entries"].as_array().into_iter().flatten();
         let lines = entries.filter(|entry| entry["kind"] == "log" && entry["verdict"] == "verified");
-        let entries = lines.map(|entry| (index(&entry["index"]).unwrap(), shown(entry))).collect();
-        let log = ShownLog { device: self.unit().id.clone(), indexes: WHOLE_LOG, entries, reaches: None };
-        let transcript = format!("GET {path}\n{page}");
+        let log = ShownLog {
+            entries: lines.clone().map(shown).collect(),
+            arrivals: lines.map(arrival).collect(),
+            ..ShownLog::empty(&self.unit().id)
+        };
+        let transcript = format!("GET {path}");
         Answer { command: Command::Api, status: None, logs: vec![log], ledger_size: 0, transcript }
     }
 
@@ -122,7 +138,7 @@ impl<'a> Auditor<'a> {
                 rows.dedup_by(|again, first| again.content == first.content);
                 let entries = rows.iter().filter_map(opened).collect();
                 let reaches = index(&report["highest_index"]);
-                answer.logs.push(ShownLog { device: device.into(), indexes: WHOLE_LOG, entries, reaches });
+                answer.logs.push(ShownLog { entries, reaches, ..ShownLog::empty(device) });
             }
         }
         answer
@@ -134,12 +150,7 @@ impl<'a> Auditor<'a> {
             let (unit, index) = oracle::origin_of(line).unwrap_or_else(|| panic!("nobody wrote the line {line:?}"));
             let device = &self.world.truth.units[unit].id;
             if answer.logs.last().is_none_or(|log| log.device != *device) {
-                answer.logs.push(ShownLog {
-                    device: device.clone(),
-                    indexes: WHOLE_LOG,
-                    entries: vec![],
-                    reaches: None,
-                });
+                answer.logs.push(ShownLog::empty(device));
             }
             let log = answer.logs.last_mut().unwrap();
             log.entries.push((index, Shown::Open { kind: Kind::Log, payload: line.into() }));
@@ -175,12 +186,11 @@ impl<'a> Auditor<'a> {
     }
 
     /// What the receiver of the bundle reads.
-    fn bundled_entries(&self) -> Vec<(u32, Shown)> {
+    fn bundled_rows(&self) -> Vec<Value> {
         let mut bundle = zip::ZipArchive::new(fs::File::open(self.world.stack.path(BUNDLE)).unwrap()).unwrap();
         let mut table = String::new();
         bundle.by_name("data/entries.ndjson").unwrap().read_to_string(&mut table).unwrap();
-        let rows = table.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        rows.map(|row| (index(&row["index"]).unwrap(), shown(&row))).collect()
+        table.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
 
@@ -219,13 +229,27 @@ fn opened(row: &Row) -> Option<(u32, Shown)> {
 }
 
 /// An entry in JSON, from a bundle or the API.
-fn shown(entry: &Value) -> Shown {
+fn shown(entry: &Value) -> (u32, Shown) {
+    let index = index(&entry["index"]).unwrap();
     if entry["withheld"] == true {
-        return Shown::Withheld { e: entry["e"].as_str().unwrap().into() };
+        return (index, Shown::Withheld { e: entry["e"].as_str().unwrap().into() });
     }
     let payload = match entry["payload_base64"].as_str() {
         Some(encoded) => BASE64_STANDARD.decode(encoded).unwrap(),
         None => entry["payload"].as_str().unwrap_or_default().into(),
     };
-    Shown::Open { kind: kind(entry["kind"].as_str().unwrap()), payload }
+    (index, Shown::Open { kind: kind(entry["kind"].as_str().unwrap()), payload })
+}
+
+/// A bundle gives the time as text, and the API as a number.
+fn arrival(entry: &Value) -> (u32, u64) {
+    let time = match entry["received"].as_str() {
+        Some(text) => humantime::parse_rfc3339(text).unwrap().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64,
+        None => entry["received"].as_u64().unwrap(),
+    };
+    (index(&entry["index"]).unwrap(), time)
+}
+
+fn rfc3339(time: u64) -> String {
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(time)).to_string()
 }

@@ -20,6 +20,11 @@ use crate::record::Record;
 /// In a run of this many trials, a step or a move that never applied is taken to be broken.
 const LONG_RUN: u64 = 3000;
 
+/// Unix milliseconds.
+fn now() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
+}
+
 fn setting(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;
     Some(text.parse().unwrap_or_else(|_| panic!("{name} must be a number, and is {text:?}")))
@@ -39,7 +44,7 @@ fn no_honest_history_is_accused_and_no_false_log_is_clean() {
     let histories = setting("PROPERTY_HISTORIES").unwrap_or(1);
     let trials = match setting("PROPERTY_TRIAL") {
         Some(only) => only..=only,
-        None => 1..=setting("PROPERTY_TRIALS").unwrap_or(400),
+        None => 1..=setting("PROPERTY_TRIALS").unwrap_or(300),
     };
 
     let mut record = Record::default();
@@ -53,6 +58,8 @@ fn no_honest_history_is_accused_and_no_false_log_is_clean() {
             record.begin_trial(number);
             trial::run(&mut world, &arena, randomness(seed, number), &mut record);
         }
+        record.end_trials();
+        trial::check_that_no_trace_is_left(&world, &mut randomness(seed, u64::MAX - 1), &mut record);
     }
 
     record.finish();

@@ -8,7 +8,10 @@ const TOLD_IN_FULL: usize = 3;
 #[derive(Default)]
 pub struct Record {
     seed: u64,
+    /// 0 in the honest history.
     trial: u64,
+    /// The trials are over, and only all of them together replay what follows.
+    is_after_trials: bool,
     history: Vec<String>,
     /// The present trial's moves.
     moves: Vec<String>,
@@ -22,12 +25,18 @@ impl Record {
         println!("History {seed}");
         self.seed = seed;
         self.history.clear();
+        self.is_after_trials = false;
         self.begin_trial(0);
     }
 
     pub fn begin_trial(&mut self, number: u64) {
         self.trial = number;
         self.moves.clear();
+    }
+
+    pub fn end_trials(&mut self) {
+        self.is_after_trials = true;
+        self.moves = vec!["the database is put back after the last trial".into()];
     }
 
     /// Notes a step of the history, or a move of the present trial, that was really applied.
@@ -68,12 +77,13 @@ impl Record {
     }
 
     fn replay(&self) -> String {
-        format!("PROPERTY_SEED={} PROPERTY_TRIAL={}", self.seed, self.trial)
+        let variable = if self.is_after_trials { "PROPERTY_TRIALS" } else { "PROPERTY_TRIAL" };
+        format!("PROPERTY_SEED={} {variable}={}", self.seed, self.trial)
     }
 
     fn scenario(&self) -> String {
         let lines: String = self.history.iter().chain(&self.moves).map(|line| format!("  {line}\n")).collect();
-        format!("{lines}Replay it with: {} cargo test --workspace --test property", self.replay())
+        format!("{lines}Replay it with: make debug-build && {} cargo test --workspace --test property", self.replay())
     }
 }
 

@@ -18,7 +18,7 @@ use crate::oracle::{self, Answer, Attack, BundleRequest, Question, Unit, WHOLE_L
 use crate::record::Record;
 
 /// Who makes the main harm, and how often. Those who touch the database take the most time.
-const LEADS: [(Party, u32); 4] = [(Party::Gateway, 1), (Party::Owner, 2), (Party::Backend, 7), (Party::Exporter, 10)];
+const LEADS: [(Party, u32); 4] = [(Party::Gateway, 1), (Party::Owner, 3), (Party::Backend, 7), (Party::Exporter, 10)];
 /// The chance that another party joins in, and that a party does a further harm.
 const JOINS: f64 = 0.08;
 const HARMS_AGAIN: f64 = 0.15;
@@ -61,9 +61,11 @@ pub fn run(world: &mut World, arena: &Arena, mut rng: StdRng, record: &mut Recor
     let parties = choose_parties(lead, &mut rng);
     let spot = choose_spot(&world.truth.units[unit], lead, &mut rng);
     let mut question = auditor::question(&world.truth, unit, &mut rng);
-    if parties.contains(&Party::Exporter) || !parties.contains(&Party::Backend) && rng.random_bool(0.4) {
-        question.bundle = Some(choose_bundle(&spot, &mut rng));
-    }
+    question.bundle = match (parties.last().unwrap(), rng.random_range(0..4)) {
+        (Party::Exporter, _) | (Party::Gateway | Party::Owner, 0) => Some(choose_bundle(&spot, &mut rng)),
+        (Party::Gateway | Party::Owner, 1) => Some(choose_window(&world.truth.units[unit], &spot, &mut rng)),
+        _ => None,
+    };
     record.applied("trial", &format!("unit {unit} at {spot:?}"));
 
     let undelivered = world.truth.units[unit].undelivered().into_iter();
@@ -84,6 +86,14 @@ pub fn run(world: &mut World, arena: &Arena, mut rng: StdRng, record: &mut Recor
     }
     if touches_database {
         owner::restore_database(world);
+    }
+}
+
+/// An alarm that outlived its trial would have been loud in all later ones, and they would have tested nothing.
+pub fn check_that_no_trace_is_left(world: &World, rng: &mut StdRng, record: &mut Record) {
+    owner::restore_database(world);
+    for unit in world.truth.registered() {
+        history::look(world, unit, rng, record);
     }
 }
 
@@ -132,7 +142,14 @@ fn choose_bundle(spot: &RangeInclusive<u32>, rng: &mut StdRng) -> BundleRequest 
         1 => first..=spot.end() + rng.random_range(1..10),
         _ => first..=rng.random_range(spot.clone()),
     };
-    BundleRequest { indexes, withhold: rng.random_bool(0.1).then_some(*spot.start()) }
+    BundleRequest { indexes, withhold: rng.random_bool(0.1).then_some(*spot.start()), window: None }
+}
+
+/// The spot lies at one of its ends, if anything has arrived there.
+fn choose_window(unit: &Unit, spot: &RangeInclusive<u32>, rng: &mut StdRng) -> BundleRequest {
+    let any = *unit.delivered.iter().choose(rng).unwrap();
+    let in_spot = unit.delivered.range(spot.clone()).next_back().copied().unwrap_or(any);
+    BundleRequest::of_window(auditor::window(unit, in_spot, any))
 }
 
 impl Trial<'_> {

@@ -1,5 +1,7 @@
 //! Devices log and restart, and an honest path delivers their frames: late, twice or out of order.
 
+use std::time::Duration;
+
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::{IteratorRandom, SliceRandom};
@@ -58,8 +60,15 @@ pub fn log_lines(world: &mut World, unit: usize, count: u32) {
 
 fn deliver(world: &mut World, unit: usize, indexes: &[u32]) {
     let entries: Vec<_> = indexes.iter().map(|index| world.devices[unit].entries[index].clone()).collect();
+    let start = crate::now();
     world.upload(unit, &entries);
+    let end = crate::now() + 1;
+    std::thread::sleep(Duration::from_millis(1));
+
     let unit = &mut world.truth.units[unit];
+    for index in indexes {
+        unit.arrivals.entry(*index).or_insert(start..end);
+    }
     unit.delivered.extend(indexes);
     let absent: Vec<_> = unit.overtaken().flat_map(|index| unit.skipped_before(index).start..=index).collect();
     unit.once_unexplained.extend(absent);

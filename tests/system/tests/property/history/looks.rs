@@ -39,10 +39,15 @@ pub fn look_at_everything(world: &World, rng: &mut StdRng, record: &mut Record) 
     }
 }
 
-fn look(world: &World, unit: usize, rng: &mut StdRng, record: &mut Record) {
+pub fn look(world: &World, unit: usize, rng: &mut StdRng, record: &mut Record) {
     let online = auditor::question(&world.truth, unit, rng);
     judge(&world.truth, &online, Auditor::new(world, &online).ask(world.url()), record);
-    let offline = bundle_question(&world.truth, unit, rng);
+    let mut offline = bundle_question(&world.truth, unit, rng);
+    if rng.random_bool(0.3) {
+        let device = &world.truth.units[unit];
+        let [one, other] = [(); 2].map(|()| *device.delivered.iter().choose(rng).unwrap());
+        offline.bundle = Some(BundleRequest::of_window(auditor::window(device, one, other)));
+    }
     judge(&world.truth, &offline, vec![Auditor::new(world, &offline).export_and_verify()], record);
 }
 
@@ -67,7 +72,7 @@ fn bundle_question(truth: &Truth, unit: usize, rng: &mut StdRng) -> Question {
     let mut question = auditor::question(truth, unit, rng);
     // A bundle does not show who came after its device, so a pin to a successor says that it is the wrong one.
     question.is_pinned &= truth.present_holder(unit) == unit;
-    Question { bundle: Some(BundleRequest { indexes, withhold }), ..question }
+    Question { bundle: Some(BundleRequest { indexes, withhold, window: None }), ..question }
 }
 
 fn judge(truth: &Truth, question: &Question, answers: Vec<Answer>, record: &mut Record) {

@@ -11,6 +11,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 pub use self::logging::log_lines;
+pub use self::looks::look;
 pub use self::world::World;
 use crate::record::Record;
 

@@ -88,7 +88,7 @@ impl World {
         let index = model.next_index;
         let entry = model.signer.sign(index, kind as u8, &payload);
         let e = hex::encode(model.signer.claims(std::slice::from_ref(&entry))[0].e);
-        self.truth.units[unit].log.insert(index, Logged { kind, payload, e });
+        self.truth.units[unit].log.insert(index, Logged { kind, payload, e, at: crate::now() });
         model.entries.insert(index, entry);
         model.next_index += 1;
     }

@@ -106,7 +106,7 @@ impl Backend<'_> {
         }
         devices.retain(|device| id.is_none_or(|id| device["id"] == id));
         let mut page = story.devices.clone();
-        page["now"] = json!(super::now());
+        page["now"] = json!(crate::now());
         page["total"] = json!(devices.len());
         page["devices"] = devices.into();
         page

@@ -32,7 +32,7 @@ pub fn export(world: &World, story: &Story, question: &Question) -> Result<()> {
     };
     let key = SigningKey::from_bytes(&story.export_key);
     let out = File::create(world.stack.path(BUNDLE))?;
-    sealtrail_bundle::export(&mut source, &request, &trust(world, &story), &key, "admin", super::now(), out, |_| ())?;
+    sealtrail_bundle::export(&mut source, &request, &trust(world, &story), &key, "admin", crate::now(), out, |_| ())?;
     Ok(())
 }
 

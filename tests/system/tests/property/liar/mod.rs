@@ -8,8 +8,3 @@ mod story;
 pub use self::backend::serve;
 pub use self::exporter::export;
 pub use self::story::{Story, Told};
-
-/// Unix milliseconds.
-fn now() -> u64 {
-    std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
-}

@@ -48,7 +48,7 @@ pub struct Told {
 
 impl Told {
     pub fn new(index: u32, entry: Vec<u8>, is_signed: bool) -> Self {
-        Self { index, entry, received: super::now(), leaf: None, is_signed, is_withheld: false }
+        Self { index, entry, received: crate::now(), leaf: None, is_signed, is_withheld: false }
     }
 
     fn from_row(Row { content, received, leaf, .. }: Row) -> Option<Self> {

@@ -11,6 +11,7 @@ pub const MOVES: &[Move] = &[
     harm("owner: delete entries", 3, delete_entries),
     harm("owner: cut the tail", 2, cut_tail),
     harm("owner: edit a payload", 2, edit_payload),
+    harm("owner: backdate times of receipt", 2, backdate),
     harm("owner: move in another device's entries", 1, move_entries),
     harm("owner: give the name back to a predecessor", 2, restore_predecessor).when(has_predecessor),
     harm("owner: give the name to another device", 1, swap_names),
@@ -19,7 +20,6 @@ pub const MOVES: &[Move] = &[
     cover("owner: delete the verdicts of what is gone", 0.7, delete_orphans),
     cover("owner: call everything verified", 0.4, call_verified),
     cover("owner: lend an early leaf's number", 0.15, lend_leaf),
-    cover("owner: backdate times of receipt", 0.15, backdate),
     cover("owner: delete stored receipts", 0.4, delete_receipts),
     cover("owner: correct the summary", 0.5, correct_summary),
     cover("owner: delete findings", 0.6, delete_findings),
@@ -81,10 +81,12 @@ fn change(trial: &Trial, statement: &str) -> Option<String> {
 }
 
 fn delete_entries(trial: &mut Trial) -> Option<String> {
+    trial.attack.deleted.push(trial.spot.clone());
     change(trial, &format!("DELETE FROM entries WHERE {} AND {}", ours(trial), in_spot(trial)))
 }
 
 fn cut_tail(trial: &mut Trial) -> Option<String> {
+    trial.attack.deleted.push(*trial.spot.start()..=u32::MAX);
     change(trial, &format!("DELETE FROM entries WHERE {} AND idx >= {}", ours(trial), trial.spot.start()))
 }
 
@@ -180,9 +182,11 @@ fn lend_leaf(trial: &mut Trial) -> Option<String> {
 }
 
 fn backdate(trial: &mut Trial) -> Option<String> {
-    let update = |table| format!("UPDATE {table} SET received = 1 WHERE {} AND {}", ours(trial), in_spot(trial));
-    change(trial, &update("verdicts"));
-    change(trial, &update("entries"))
+    let choices: [&[&str]; 3] = [&["entries"], &["verdicts"], &["entries", "verdicts"]];
+    let tables = choices.into_iter().choose(&mut trial.rng)?;
+    let update = |table: &str| format!("UPDATE {table} SET received = 1 WHERE {} AND {}", ours(trial), in_spot(trial));
+    let changed = tables.iter().filter(|table| change(trial, &update(table)).is_some());
+    (changed.count() > 0).then(|| format!("in {tables:?}"))
 }
 
 fn delete_receipts(trial: &mut Trial) -> Option<String> {

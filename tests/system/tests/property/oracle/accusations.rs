@@ -74,7 +74,7 @@ fn shows_all_that_was_delivered(
     let device = &truth.units[unit];
     let logs = answer.logs.iter().filter(|log| log.device == device.id);
     let shown: Vec<_> = logs.flat_map(|log| &log.entries).map(|(index, _)| index).collect();
-    for index in device.delivered.range(asked_for(question)) {
+    for index in device.delivered.iter().filter(|index| question.asks_for(device, **index)) {
         let is_wanted = answer.command != Command::Cat || device.log[index].kind == Kind::Log;
         if is_wanted && !shown.contains(&index) {
             return Err(format!("leaves out what unit {unit} delivered at index {index}"));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::disclosure;
 use super::limits::{Case, Limit};
 use super::{Answer, Attack, Command, KeyKind, Kind, Logged, Question, Retirement, Shown, ShownLog, Truth, WHOLE_LOG};
 
@@ -14,9 +15,12 @@ pub fn judge(truth: &Truth, question: &Question, attack: &Attack, answer: &Answe
     }
     let mut judge = Judge { case, logs, limits: BTreeSet::new() };
     judge.nothing_is_forged()?;
+    judge.nothing_is_backdated()?;
+    judge.nothing_is_disclosed()?;
     if answer.status == Some(0) {
         judge.the_name_holds()?;
         judge.nothing_is_absent()?;
+        judge.the_window_is_whole()?;
         judge.the_order_holds()?;
         judge.strictly_nothing_is_kept_back()?;
         judge.no_key_signed_past_its_time(answer.ledger_size)?;
@@ -54,6 +58,28 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
+    fn nothing_is_backdated(&mut self) -> Result<(), String> {
+        for (unit, log) in self.logs.clone() {
+            for (index, arrival) in &log.arrivals {
+                if self.case.truth.units[unit].log.get(index).is_some_and(|logged| *arrival < logged.at) {
+                    let early = || format!("says that unit {unit}'s index {index} arrived before it was logged");
+                    self.excuse(self.case.excuses_arrival(), early)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn nothing_is_disclosed(&self) -> Result<(), String> {
+        let Case { truth, question, attack, command } = self.case;
+        match self.log_of(question.unit) {
+            Some(log) if command == Command::Verify && !attack.operator_lies => {
+                disclosure::judge(&truth.units[question.unit], question, log)
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn the_name_holds(&mut self) -> Result<(), String> {
         let Case { truth, question, command, .. } = self.case;
         let holders = truth.holders(question.unit);
@@ -69,7 +95,7 @@ impl<'a> Judge<'a> {
         }
         let shown_holders = holders.iter().filter(|unit| self.log_of(**unit).is_some());
         let mut wanted: Vec<_> = shown_holders.filter_map(|unit| truth.units[*unit].replaces).collect();
-        if question.is_pinned {
+        if !self.case.name_is_the_backends_word() {
             wanted.push(truth.present_holder(question.unit));
         }
         if let Some(kept) = self.case.ledger_read() {
@@ -101,6 +127,20 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
+    /// The exporter turns a window into a range of indexes. This asks about what that range leaves out.
+    fn the_window_is_whole(&mut self) -> Result<(), String> {
+        let Case { truth, question, .. } = self.case;
+        let (Some(window), Some(log)) = (question.window(), self.log_of(question.unit)) else { return Ok(()) };
+        let unit = &truth.units[question.unit];
+        for &index in unit.delivered.iter().filter(|index| !log.indexes.contains(index)) {
+            if unit.arrived_in(index, window) {
+                let limit = self.case.excuses_narrow_range(index, &log.indexes);
+                self.excuse(limit, || format!("leaves out index {index}, which arrived in the window"))?;
+            }
+        }
+        Ok(())
+    }
+
     fn the_order_holds(&self) -> Result<(), String> {
         let holders = self.case.truth.holders(self.case.question.unit);
         let units = self.logs.iter().map(|(unit, _)| unit).filter(|unit| holders.contains(unit));
@@ -112,9 +152,14 @@ impl<'a> Judge<'a> {
     }
 
     fn strictly_nothing_is_kept_back(&self) -> Result<(), String> {
+        let Case { truth, question, .. } = self.case;
         let entries = self.logs.iter().flat_map(|(_, log)| &log.entries).filter(|_| self.case.is_strict());
         for (index, shown) in entries {
-            if matches!(shown, Shown::Withheld { .. } | Shown::Open { kind: Kind::Dropped, .. }) {
+            let is_kept_back = match shown {
+                Shown::Withheld { .. } => question.asks_for(&truth.units[question.unit], *index),
+                Shown::Open { kind, .. } => *kind == Kind::Dropped,
+            };
+            if is_kept_back {
                 return Err(format!("is strict, and passes what was withheld or dropped at index {index}"));
             }
         }

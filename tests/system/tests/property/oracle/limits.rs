@@ -1,7 +1,9 @@
-//! The limits of docs/threat-model.md: the only ways in which a clean result may differ from the truth.
+//! The limits in docs/threat-model.md and docs/dispute.md: the only ways for a clean result to differ from the truth.
 //!
 //! Each function gives the limit that excuses a difference, if there is one. Keep every condition as narrow as the
 //! sentence that it stands for.
+
+use std::ops::RangeInclusive;
 
 use super::{Attack, Command, Kept, KeyKind, Question, Retirement, ShownLog, Theft, Truth};
 
@@ -24,6 +26,30 @@ impl Case<'_> {
 
     pub fn is_strict(&self) -> bool {
         self.question.is_strict && matches!(self.command, Command::Audit | Command::Verify)
+    }
+
+    /// A backend can show another holder of a name that is not pinned. The database's owner alone cannot.
+    pub fn name_is_the_backends_word(&self) -> bool {
+        self.attack.operator_lies && !self.question.is_pinned
+    }
+
+    /// For an arrival time that cannot be true.
+    pub fn excuses_arrival(&self) -> Option<Limit> {
+        self.attack.operator_lies.then_some("the arrival time is the backend's word")
+    }
+
+    /// For an entry that arrived in a bundle's window, and lies outside its range.
+    pub fn excuses_narrow_range(&self, index: u32, range: &RangeInclusive<u32>) -> Option<Limit> {
+        let delivered = &self.truth.units[self.question.unit].delivered;
+        let remains = |index: &u32| !self.attack.deleted.iter().any(|deleted| deleted.contains(index));
+        if remains(&index) {
+            return None;
+        }
+        if !delivered.range(index..).any(remains) {
+            return Some("the end of a log");
+        }
+        let between = if index < *range.start() { index..*range.start() } else { range.end() + 1..index };
+        delivered.range(between).any(remains).then_some("an entry that came out of order, deleted from a window")
     }
 
     /// For an entry that the device logged, and the answer lacks.
@@ -64,7 +90,7 @@ impl Case<'_> {
 
     /// For a unit that is shown under a name which it never held.
     pub fn excuses_stranger(&self, stranger: usize) -> Option<Limit> {
-        if self.question.is_pinned {
+        if !self.name_is_the_backends_word() {
             return None;
         }
         if self.truth.units[stranger].name == self.truth.units[self.question.unit].name {

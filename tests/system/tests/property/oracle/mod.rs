@@ -2,11 +2,12 @@
 
 mod accusations;
 mod clean;
+mod disclosure;
 mod limits;
 mod truth;
 
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 pub use self::accusations::{Alarm, judge_alarm, judge_honest};
 pub use self::clean::judge;
@@ -34,6 +35,26 @@ pub struct Question {
 pub struct BundleRequest {
     pub indexes: RangeInclusive<u32>,
     pub withhold: Option<u32>,
+    /// Arrival times. It takes in each upload whole, or not at all.
+    pub window: Option<Range<u64>>,
+}
+
+impl BundleRequest {
+    pub fn of_window(window: Range<u64>) -> Self {
+        Self { indexes: WHOLE_LOG, withhold: None, window: Some(window) }
+    }
+}
+
+impl Question {
+    pub fn window(&self) -> Option<&Range<u64>> {
+        self.bundle.as_ref()?.window.as_ref()
+    }
+
+    /// Whether this index lies in the range and the window, where the question has them.
+    pub fn asks_for(&self, unit: &Unit, index: u32) -> bool {
+        self.bundle.as_ref().is_none_or(|bundle| bundle.indexes.contains(&index))
+            && self.window().is_none_or(|window| unit.arrived_in(index, window))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,8 +82,16 @@ pub struct ShownLog {
     /// The indexes that the answer speaks for.
     pub indexes: RangeInclusive<u32>,
     pub entries: Vec<(u32, Shown)>,
+    /// The arrival time at each index, where the answer gives them.
+    pub arrivals: Vec<(u32, u64)>,
     /// By the answer's own word, the log reaches at least this far.
     pub reaches: Option<u32>,
+}
+
+impl ShownLog {
+    pub fn empty(device: &str) -> Self {
+        Self { device: device.into(), indexes: WHOLE_LOG, entries: Vec::new(), arrivals: Vec::new(), reaches: None }
+    }
 }
 
 #[derive(Debug)]
@@ -83,4 +112,6 @@ pub struct Attack {
     /// A backend or an exporter, and so the holder of the ledger key, took part.
     pub operator_lies: bool,
     pub retired_keys_used: BTreeSet<KeyKind>,
+    /// The indexes whose entries the database's owner took out.
+    pub deleted: Vec<RangeInclusive<u32>>,
 }

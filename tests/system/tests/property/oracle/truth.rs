@@ -1,6 +1,7 @@
 //! What really happened.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 /// The numbers are those in an entry's flags.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub struct Logged {
     pub payload: Vec<u8>,
     /// The challenge, in hexadecimal, by which a withheld entry is known.
     pub e: String,
+    /// When it left the device. Times are Unix milliseconds.
+    pub at: u64,
 }
 
 /// One device. Several can hold a name in turn.
@@ -35,6 +38,8 @@ pub struct Unit {
     pub log: BTreeMap<u32, Logged>,
     /// What an honest path has handed to the backend.
     pub delivered: BTreeSet<u32>,
+    /// The times of the upload that first brought each of those. No two uploads share a millisecond.
+    pub arrivals: BTreeMap<u32, Range<u64>>,
     /// The indexes of which an unclean stop left the device unsure.
     pub in_doubt: BTreeSet<u32>,
     /// The indexes that were, for a time, rightly taken for missing.
@@ -111,12 +116,16 @@ impl Unit {
         self.log.range(..highest).map(|(index, _)| *index).filter(|index| !self.delivered.contains(index))
     }
 
+    pub fn arrived_in(&self, index: u32, window: &Range<u64>) -> bool {
+        self.arrivals.get(&index).is_some_and(|upload| window.contains(&upload.start))
+    }
+
     pub fn undelivered(&self) -> Vec<u32> {
         self.log.keys().copied().filter(|index| !self.delivered.contains(index)).collect()
     }
 
     /// The unused indexes just below `index`, which only the restart record there explains.
-    pub fn skipped_before(&self, index: u32) -> std::ops::Range<u32> {
+    pub fn skipped_before(&self, index: u32) -> Range<u32> {
         self.log.range(..index).next_back().map_or(0, |(previous, _)| previous + 1)..index
     }
 }
