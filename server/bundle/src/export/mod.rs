@@ -156,14 +156,20 @@ fn head(
     Ok((Head::check(statement, &proofs, checkpoint.note().as_bytes(), trust)?, proofs))
 }
 
+/// The indexes that a request comes to.
 fn resolve(source: &mut dyn Source, bounds: &Bounds) -> Result<IndexRange, Error> {
     let Some(times) = bounds.times() else { return Ok(bounds.indexes) };
-    let within = |received: std::ops::RangeInclusive<u32>| IndexRange {
-        first: bounds.indexes.first.max(*received.start()),
-        last: bounds.indexes.last.min(*received.end()),
+    let within = |first: u32, last: u32| IndexRange {
+        first: bounds.indexes.first.max(first),
+        last: bounds.indexes.last.min(last),
     };
-    let indexes = source.indexes_received(times)?.map(within).filter(|range| range.first <= range.last);
-    indexes.ok_or_else(|| Error::BadRequest(format!("no entry of {} was received at those times", bounds.indexes)))
+    let received = source.indexes_received(times)?.map(|received| within(*received.start(), *received.end()));
+    let Some(received) = received.filter(|range| range.first <= range.last) else {
+        return Err(Error::BadRequest(format!("no entry of {} was received at those times", bounds.indexes)));
+    };
+    // An entry that is gone has no time, so a gap at either end may lie inside the window.
+    let (before, after) = source.neighbours(received.inclusive())?;
+    Ok(within(before.map_or(0, |before| before + 1), after.map_or(received.last, |after| after - 1)))
 }
 
 fn basis(trust: &Trust, record: &sealtrail_protocol::Record) -> Basis {

@@ -172,3 +172,15 @@ fn junk_that_falls_into_a_window_of_time_discloses_no_earlier_payload() {
     assert_eq!(shown, [8]);
     assert_eq!(findings(&files.verify(&store.world.trust).unwrap()), [("tampered", 4, 4)]);
 }
+
+#[test]
+fn a_gap_at_either_end_of_a_window_of_time_is_part_of_the_bundle() {
+    let mut store = Store::empty();
+    [0..3, 5..8, 10..12].into_iter().for_each(|indexes| store.grow(indexes));
+    let time_of = |row: &Row| Some(format!("2026-03-01T00:00:{:02}Z", (row.received - START) / 1000));
+    let since = time_of(&rows(&mut store)[3]);
+    let until = time_of(&rows(&mut store)[6]);
+    let outcome = store.outcome(&Request { since, until, ..Request::default() });
+    assert_eq!(findings(&outcome), [("missing", 3, 4), ("missing", 8, 9)]);
+    assert_eq!(verified(&outcome), 3);
+}
