@@ -123,7 +123,14 @@ impl<'a> Auditor<'a> {
             ..ShownLog::empty(&self.unit().id)
         };
         let transcript = format!("GET {path}");
-        Answer { command: Command::Api, status: None, logs: vec![log], ledger_size: 0, transcript }
+        Answer {
+            command: Command::Api,
+            status: None,
+            logs: vec![log],
+            disowns_ledger: false,
+            ledger_size: 0,
+            transcript,
+        }
     }
 
     /// `audit` prints no entry. Its status 0 vouches for all that the backend serves of the devices that it names.
@@ -182,7 +189,8 @@ impl<'a> Auditor<'a> {
     fn answer(&self, command: Command, arguments: &[&str], ran: &Ran) -> Answer {
         let transcript =
             format!("{:?}\n$ sealtrail {}\n{}{}", self.question, arguments.join(" "), ran.text(), ran.stderr);
-        Answer { command, status: Some(ran.status), logs: Vec::new(), ledger_size: 0, transcript }
+        let disowns_ledger = ran.status == 1 && ran.stderr.contains("ledger_mismatch: ");
+        Answer { command, status: Some(ran.status), logs: Vec::new(), disowns_ledger, ledger_size: 0, transcript }
     }
 
     /// What the receiver of the bundle reads.

@@ -8,7 +8,7 @@ use super::{Answer, Attack, Command, KeyKind, Kind, Logged, Question, Retirement
 
 /// The limits that the answer needed, or how it breaks the property.
 pub fn judge(truth: &Truth, question: &Question, attack: &Attack, answer: &Answer) -> Result<BTreeSet<Limit>, String> {
-    let case = Case { truth, question, attack, command: answer.command };
+    let case = Case { truth, question, attack, command: answer.command, disowns_ledger: answer.disowns_ledger };
     let mut logs = Vec::new();
     for log in &answer.logs {
         logs.push((truth.position_of(&log.device).ok_or(format!("there is no device {}", log.device))?, log));
@@ -71,7 +71,7 @@ impl<'a> Judge<'a> {
     }
 
     fn nothing_is_disclosed(&self) -> Result<(), String> {
-        let Case { truth, question, attack, command } = self.case;
+        let Case { truth, question, attack, command, .. } = self.case;
         match self.log_of(question.unit) {
             Some(log) if command == Command::Verify && !attack.operator_lies => {
                 disclosure::judge(&truth.units[question.unit], question, log)

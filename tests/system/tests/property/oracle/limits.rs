@@ -15,12 +15,13 @@ pub struct Case<'a> {
     pub question: &'a Question,
     pub attack: &'a Attack,
     pub command: Command,
+    pub disowns_ledger: bool,
 }
 
 impl Case<'_> {
     /// The checkpoint under which the command reads the whole ledger. `verify` sees only what the exporter chose.
     pub fn ledger_read(&self) -> Option<&Kept> {
-        let reads_ledger = matches!(self.command, Command::Audit | Command::Cat);
+        let reads_ledger = matches!(self.command, Command::Audit | Command::Cat) && !self.disowns_ledger;
         self.question.held.filter(|_| reads_ledger).map(|held| &self.truth.kept[held])
     }
 

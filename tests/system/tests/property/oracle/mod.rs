@@ -72,6 +72,8 @@ pub struct Answer {
     pub status: Option<i32>,
     /// The logs that came with status 0, oldest first. `cat` and the API show lines whatever the status.
     pub logs: Vec<ShownLog>,
+    /// It failed, and said that the ledger is not the one under the kept checkpoint.
+    pub disowns_ledger: bool,
     /// The size of a bundle's checkpoint.
     pub ledger_size: u64,
     pub transcript: String,
