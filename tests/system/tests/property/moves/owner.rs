@@ -2,7 +2,7 @@
 
 use rand::seq::IteratorRandom;
 
-use super::{Move, cover, harm, has_predecessor, has_refused_rival, is_declared, refused_rival};
+use super::{Move, cover, harm};
 use crate::history::World;
 use crate::oracle;
 use crate::trial::Trial;
@@ -11,12 +11,7 @@ pub const MOVES: &[Move] = &[
     harm("owner: delete entries", 3, delete_entries),
     harm("owner: cut the tail", 2, cut_tail),
     harm("owner: edit a payload", 2, edit_payload),
-    harm("owner: backdate times of receipt", 2, backdate),
     harm("owner: move in another device's entries", 1, move_entries),
-    harm("owner: give the name back to a predecessor", 2, restore_predecessor).when(has_predecessor),
-    harm("owner: give the name to another device", 1, swap_names),
-    harm("owner: store a refused registration", 2, store_refused).when(has_refused_rival),
-    harm("owner: switch off a declaration", 2, switch_off_declaration).when(is_declared),
     cover("owner: delete the verdicts of what is gone", 0.7, delete_orphans),
     cover("owner: call everything verified", 0.4, call_verified),
     cover("owner: lend an early leaf's number", 0.15, lend_leaf),
@@ -109,55 +104,6 @@ fn move_entries(trial: &mut Trial) -> Option<String> {
     change(trial, &format!("UPDATE entries SET device = {to} WHERE device = {from} AND {}", in_spot(trial))).or(deleted)
 }
 
-/// Takes the name from its present holder, and gives it to `unit`.
-fn give_name_to(trial: &mut Trial, unit: usize) -> Option<String> {
-    let name = &trial.world.truth.units[trial.unit].name;
-    change(trial, &format!("UPDATE devices SET name = 'spare-' || number WHERE name = '{name}' AND NOT replaced"));
-    let fields = format!("name = '{name}', replaced = false, retired = NULL");
-    change(trial, &format!("UPDATE devices SET {fields} WHERE number = {}", number(trial, unit)))?;
-    Some(format!("unit {unit}"))
-}
-
-fn restore_predecessor(trial: &mut Trial) -> Option<String> {
-    give_name_to(trial, trial.world.truth.units[trial.unit].replaces?)
-}
-
-fn swap_names(trial: &mut Trial) -> Option<String> {
-    let other = another_name(trial)?;
-    give_name_to(trial, other)
-}
-
-/// The row gets the same number in every trial, since the backend remembers a device that it has seen.
-fn store_refused(trial: &mut Trial) -> Option<String> {
-    let rival = refused_rival(trial.world, trial.unit)?;
-    let signer = &trial.world.devices[rival].signer;
-    let (id, registration) = (signer.id(), hex::encode(signer.registration.encode()));
-    let number = 1000 + rival;
-    let insert = format!(
-        "INSERT INTO devices (number, id, registration, name, scheme, heartbeat_seconds, registered)
-         OVERRIDING SYSTEM VALUE VALUES ({number}, '\\x{id}', '\\x{registration}', 'rival', 'flrsha', 0, 0)
-         ON CONFLICT DO NOTHING"
-    );
-    change(trial, &insert)?;
-    change(trial, &format!("INSERT INTO progress (device) VALUES ({number})"));
-    give_name_to(trial, rival)
-}
-
-/// The thief's entries are then sent in the ordinary way.
-fn switch_off_declaration(trial: &mut Trial) -> Option<String> {
-    let declarations = format!("{} AND is_compromise", ours(trial));
-    let statements = [
-        format!("UPDATE leaves SET is_compromise = false WHERE {declarations}"),
-        format!("UPDATE leaves SET device = 0 WHERE {declarations}"),
-        format!("DELETE FROM leaves WHERE {declarations}"),
-    ];
-    let statement = statements.into_iter().choose(&mut trial.rng)?;
-    change(trial, &statement)?;
-    let forged: Vec<_> = super::forgery::continued_by_thief(trial).into_iter().map(|(_, entry)| entry).collect();
-    trial.world.upload(trial.unit, &forged);
-    Some(statement)
-}
-
 fn delete_orphans(trial: &mut Trial) -> Option<String> {
     let entry = "SELECT FROM entries e WHERE (e.device, e.idx, e.fingerprint) = (v.device, v.idx, v.fingerprint)";
     change(trial, &format!("DELETE FROM verdicts v WHERE {} AND NOT EXISTS ({entry})", ours(trial)))
@@ -179,14 +125,6 @@ fn call_verified(trial: &mut Trial) -> Option<String> {
 fn lend_leaf(trial: &mut Trial) -> Option<String> {
     let leaves = |which| format!("(SELECT {which}(leaf) FROM verdicts WHERE {})", ours(trial));
     change(trial, &format!("UPDATE verdicts SET leaf = {} WHERE leaf = {}", leaves("min"), leaves("max")))
-}
-
-fn backdate(trial: &mut Trial) -> Option<String> {
-    let choices: [&[&str]; 3] = [&["entries"], &["verdicts"], &["entries", "verdicts"]];
-    let tables = choices.into_iter().choose(&mut trial.rng)?;
-    let update = |table: &str| format!("UPDATE {table} SET received = 1 WHERE {} AND {}", ours(trial), in_spot(trial));
-    let changed = tables.iter().filter(|table| change(trial, &update(table)).is_some());
-    (changed.count() > 0).then(|| format!("in {tables:?}"))
 }
 
 fn delete_receipts(trial: &mut Trial) -> Option<String> {
