@@ -12,6 +12,7 @@ use sealtrail_client::{Client, ClientArgs, Problem, authority, net};
 use sealtrail_comc_client::files::folder_of;
 use sealtrail_protocol::DeviceId;
 
+use crate::check::is_key_given_away;
 use crate::devices::Listed;
 use crate::draft::draft_of;
 use crate::report::print_lines;
@@ -78,14 +79,16 @@ pub fn run(args: &ExportArgs) -> Result<u8> {
     let client = args.client.connect()?;
     let trust = args.trust.load_if_named()?;
     let history = Resolver { client: &client, trust: trust.as_ref() }.history(&args.device)?;
-    let device = history.last().expect("a history holds its device").id();
+    let exported = history.last().expect("a history holds its device");
+    let device = exported.id();
     post(&args.client, &client, device, &request, &mut download)?;
 
     let mut draft = draft_of(output)?;
     download.rewind().and_then(|()| io::copy(&mut download, draft.as_file_mut())).context("cannot save the bundle")?;
     let (statement, digest) = identify(draft.path()).context("what the backend sent is not a bundle")?;
     ensure!(statement.device == device, "the backend sent a bundle of another device");
-    if statement.forked {
+    // With the ComCs away a bundle cannot prove the fork, and still holds both of its signatures.
+    if statement.forked || is_key_given_away(&client, exported)? {
         terminal::say(
             "warning: this device has one key, and has signed an index twice. Whoever receives this bundle can work \
              out that key, even if the payloads are withheld, and sign as the device.",

@@ -101,7 +101,8 @@ impl Resolver<'_> {
         }
     }
 
-    fn check_provisioner(&self, device: &Listed) -> Result<()> {
+    /// Fails unless the key that signed the device's registration counts for it.
+    pub fn check_provisioner(&self, device: &Listed) -> Result<()> {
         let Some(trust) = self.trust else { return Ok(()) };
         let standing = trust.provisioner(&device.registration)?;
         if let Standing::RetiredAfter(last) = standing

@@ -4,8 +4,9 @@ use std::io::Cursor;
 
 use sealtrail_bundle::{Error, Mismatch, Outcome, Request};
 use sealtrail_protocol::Parameters;
-use sealtrail_verifier::Caveat;
+use sealtrail_verifier::ledger::Leaf;
 use sealtrail_verifier::segment::{Content, Row};
+use sealtrail_verifier::{Caveat, Declaration};
 
 use crate::dishonesty::with_rows;
 use crate::support::store::{NOW, START};
@@ -183,4 +184,46 @@ fn a_gap_at_either_end_of_a_window_of_time_is_part_of_the_bundle() {
     let outcome = store.outcome(&Request { since, until, ..Request::default() });
     assert_eq!(findings(&outcome), [("missing", 3, 4), ("missing", 8, 9)]);
     assert_eq!(verified(&outcome), 3);
+}
+
+#[test]
+fn one_side_of_a_fork_a_declaration_or_a_later_restart_record_can_be_left_out_even_under_a_kept_checkpoint() {
+    let additions: [fn(&mut Store); 3] = [
+        |store| {
+            let twin = store.device.sign(6, 0, b"the clone's");
+            store.commit(&[twin], 1);
+        },
+        |store| {
+            let record = store.device.epoch_record(16, 2, Some(3));
+            store.commit(&[record], 1);
+        },
+        |store| {
+            let declaration =
+                Declaration { device: store.device.id(), from_index: 6, covered_leaves: 0, reason: String::new() };
+            store.record(Leaf::Declaration { declaration, time: START });
+        },
+    ];
+    for add in additions {
+        let mut store = short_epochs();
+        store.grow(0..12);
+        add(&mut store);
+        let kept = store.ledger.note();
+        let status = |store: &mut Store| {
+            store.files(&range(5, 7)).verify_against(&store.world.trust, &kept).unwrap().exit_status(true)
+        };
+        assert_eq!(status(&mut store), 1);
+        rows(&mut store).truncate(12);
+        store.leaves.clear();
+        assert_eq!(status(&mut store), 0);
+    }
+}
+
+#[test]
+fn entries_that_were_possibly_lost_fail_only_a_strict_check() {
+    let mut store = short_epochs();
+    store.grow(0..12);
+    let record = store.device.epoch_record(16, 2, None);
+    store.commit(&[record], 1);
+    let outcome = store.outcome(&Request::default());
+    assert_eq!((statuses(&outcome), findings(&outcome)), ([0, 1], vec![("possibly_lost", 12, 15)]));
 }

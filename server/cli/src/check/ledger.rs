@@ -10,7 +10,7 @@ use sealtrail_api::ledger::LeafPage;
 use sealtrail_client::Client;
 use sealtrail_protocol::{DeviceId, Registration};
 use sealtrail_verifier::ledger::{Checkpoint, EntryLeaf, Frontier, Leaf, leaf_hash};
-use sealtrail_verifier::{Declarations, Detail};
+use sealtrail_verifier::{Declarations, Detail, Standing, Trust};
 
 use crate::devices::Listed;
 use crate::terminal;
@@ -25,14 +25,23 @@ pub struct HeldLedger {
     pub mismatch: Option<Detail>,
     /// As they stood at the checkpoint, whatever the database says now.
     pub declarations: Declarations,
-    /// Those of all devices, in the ledger's order.
-    pub registrations: Vec<Registration>,
+    /// Those of all devices, with the numbers of their leaves, in the ledger's order.
+    registrations: Vec<(u64, Registration)>,
     leaves: HashMap<DeviceId, Vec<(u64, EntryLeaf)>>,
 }
 
 impl HeldLedger {
     pub fn leaves_of(&self, device: DeviceId) -> Option<Vec<(u64, EntryLeaf)>> {
         self.leaves.get(&device).cloned()
+    }
+
+    /// The registrations whose keys counted when they came into the ledger, in its order.
+    pub fn registered(&self, trust: &Trust) -> Vec<Registration> {
+        let counts = |(leaf, registration): &&(u64, Registration)| match trust.provisioner(registration) {
+            Ok(Standing::RetiredAfter(last)) => *leaf < last.size(),
+            standing => standing.is_ok(),
+        };
+        self.registrations.iter().filter(counts).map(|(_, registration)| registration.clone()).collect()
     }
 
     fn differing_at(leaf: Option<u64>) -> Self {
@@ -47,7 +56,9 @@ impl HeldLedger {
                 }
             }
             // One that nobody signed names no device.
-            Leaf::Registration(bytes) => self.registrations.extend(Registration::decode(&bytes)),
+            Leaf::Registration(bytes) => {
+                self.registrations.extend(Registration::decode(&bytes).map(|registration| (number, registration)));
+            }
             _ => self.declarations.read(number, &leaf),
         }
     }

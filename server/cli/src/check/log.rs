@@ -16,6 +16,7 @@ use super::ledger::{self, HeldLedger};
 use super::relay::Relay;
 use super::{names, word};
 use crate::devices::Listed;
+use crate::resolve::Resolver;
 use crate::terminal;
 
 pub struct Checker<'a> {
@@ -38,12 +39,12 @@ impl<'a> Checker<'a> {
         history: &'a [Listed],
         kept: Option<&Checkpoint>,
     ) -> Result<Self> {
-        let mut ledger = kept.map(|kept| ledger::read(client, kept, history)).transpose()?;
-        let mut displaced = None;
-        if let Some(ledger) = &mut ledger {
-            ledger.registrations.retain(|registration| trust.provisioner(registration).is_ok());
-            displaced = names::displaced(client, &ledger.registrations, typed, history)?;
-        }
+        let ledger = kept.map(|kept| ledger::read(client, kept, history)).transpose()?;
+        let resolver = Resolver { client, trust: Some(trust) };
+        let displaced = match &ledger {
+            Some(ledger) => names::displaced(&resolver, &ledger.registered(trust), typed, history)?,
+            None => None,
+        };
         let mut trust = trust.clone();
         trust.pins.clear();
         Ok(Self { client, trust, history, ledger, displaced, shows_progress: true })

@@ -17,6 +17,7 @@ use sealtrail_verifier::ledger::Checkpoint;
 
 pub use self::audit::{AuditArgs, audit};
 pub use self::cat::{CatArgs, cat};
+pub use self::word::is_key_given_away;
 use crate::settings::{TrustArg, load_checkpoint};
 use crate::terminal;
 

@@ -1,14 +1,14 @@
 //! Holding the devices that the backend shows for a name against the registrations under a kept checkpoint.
 
 use anyhow::Result;
-use sealtrail_client::Client;
 use sealtrail_protocol::{DeviceId, Registration};
 
 use crate::devices::{self, Listed};
+use crate::resolve::Resolver;
 
 /// The device that the checkpoint shows in place of one in `history`, which is what `typed` resolved to.
 pub fn displaced(
-    client: &Client,
+    resolver: &Resolver,
     registered: &[Registration],
     typed: &str,
     history: &[Listed],
@@ -26,14 +26,14 @@ pub fn displaced(
         return Ok(Some(shadowed));
     }
 
-    let Some(holder) = registered.iter().rfind(|known| known.profile().name == typed).map(id) else { return Ok(None) };
-    if holder == shown.id() {
+    let Some(holder) = registered.iter().rfind(|known| known.profile().name == typed) else { return Ok(None) };
+    if id(holder) == shown.id() {
         return Ok(None);
     }
     // A name passes to a later device only once its holder has been replaced.
     let has_passed_on = !is_registered(shown.id())
-        && (history.iter().any(|device| device.id() == holder) || was_replaced(client, registered, holder)?);
-    Ok((!has_passed_on).then_some(holder))
+        && (history.iter().any(|device| device.id() == id(holder)) || was_replaced(resolver, registered, holder)?);
+    Ok((!has_passed_on).then(|| id(holder)))
 }
 
 fn id(registration: &Registration) -> DeviceId {
@@ -49,14 +49,18 @@ fn rival(registered: &[Registration], device: &Listed) -> Option<DeviceId> {
     (first.encode() != device.registration.encode()).then(|| id(first))
 }
 
-/// Whether a device under another name took over from `old`, before the checkpoint or since.
-fn was_replaced(client: &Client, registered: &[Registration], old: DeviceId) -> Result<bool> {
+/// Whether a device under another name took over from `holder`, before the checkpoint or since.
+fn was_replaced(resolver: &Resolver, registered: &[Registration], holder: &Registration) -> Result<bool> {
+    let (old, name) = (id(holder), &holder.profile().name);
     if registered.iter().any(|known| known.profile().replaces == Some(old)) {
         return Ok(true);
     }
+    let client = resolver.client;
     let Some(earlier) = devices::lookup(client, old)? else { return Ok(false) };
     let Some(successor) = earlier.view.replaced_by.map(|id| devices::lookup(client, id)).transpose()?.flatten() else {
         return Ok(false);
     };
-    Ok(successor.replaces() == Some(old) && successor.name() != earlier.name())
+    // A registration carries its own key, so anybody can sign one.
+    let is_genuine = resolver.check_provisioner(&successor).is_ok();
+    Ok(is_genuine && successor.replaces() == Some(old) && successor.name() != name)
 }

@@ -98,6 +98,15 @@ pub fn past_the_end(report: &Report, detail: Detail) -> Finding {
     Finding::new(detail, index, index)
 }
 
+/// Whether the backend knows of a fork that gives away the device's only key.
+pub fn is_key_given_away(client: &Client, device: &Listed) -> Result<bool> {
+    if device.registration.record().parameters().scheme.is_forward_secure() {
+        return Ok(false);
+    }
+    let open = open_findings(client, ("device", &device.id().to_string()))?;
+    Ok(open.iter().any(|finding| matches!(finding.detail, Detail::Fork { .. })))
+}
+
 fn as_finding(open: &FindingView) -> Finding {
     let detail = match open.detail {
         // With no certificates beside it, it accuses no enclave.

@@ -60,7 +60,9 @@ fn an_export_by_name_takes_its_range_and_gets_a_timestamp() {
     let outcome = verify(&output, &trust, None).unwrap();
     assert_eq!((outcome.exit_status(false), verified(&outcome)), (0, 10));
     let contents = outcome.contents.unwrap();
-    assert!(contents.withheld == 4 && contents.timestamp.unwrap().trusted);
+    assert!(contents.withheld == 4 && contents.timestamp.as_ref().unwrap().trusted);
+    let query = fs::read(authority.folder.path().join("query")).unwrap();
+    assert!(hex::encode(&query).contains(&contents.digest) && query.len() < 80, "the authority sees only a hash");
     run(std::process::Command::new("unzip").arg("-tq").arg(&output));
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }

@@ -133,7 +133,8 @@ fn a_backend_that_is_away_is_no_fork() {
     // More refusals than one call's retries, then a proxy's page, then a revoked token to end the watch.
     let ending = [Shows::Reply(200, "<html>".into()), ledger("abcd"), Shows::Reply(401, String::new())];
     let script = [&[ledger("abc")], &vec![away; 8][..], &ending].concat();
-    assert!(watcher.run(&script, false).unwrap_err().to_string().contains("401"));
+    let said = watcher.run(&script, false).unwrap_err().to_string();
+    assert!(said.contains("401") && said.matches("Still watching, for up to 15m").count() == 1, "{said}");
     assert_eq!(fs::read_to_string(watcher.state()).unwrap(), note("abcd"));
     assert!(watcher.proofs().is_empty());
 }

@@ -28,20 +28,25 @@ fn view(stack: &Stack, id: DeviceId) -> Value {
     stack.get(&format!("/devices/{id}"))
 }
 
-/// A backend that shows the name's holder to be a device with an empty log, which it never registered.
-fn showing(stack: &Stack, registration: &Registration) -> Server {
+/// A backend that shows the name's holder to be a device with an empty log, which it never registered. It
+/// shows `others` to whoever asks for them by id.
+fn showing(stack: &Stack, registration: &Registration, others: Vec<(DeviceId, Value)>) -> Server {
     let (holder, id) = (stack.id("pump"), registration.record().id().to_string());
     let mut shown = view(stack, holder);
     shown["registration"] = BASE64_STANDARD.encode(registration.encode()).into();
     shown["highest_index"] = Value::Null;
-    let page = json!({"devices": [shown], "now": 0}).to_string();
+    shown["replaced_by"] = Value::Null;
+    let page = |device: &Value| (200, json!({"devices": [device], "total": 1, "now": 0}).to_string().into());
     let client = stack.client.clone();
     Server::start(move |path, _| match path {
-        _ if path.ends_with("name=pump") || path.ends_with(&format!("search={id}")) => (200, page.clone().into()),
+        _ if path.ends_with("name=pump") || path.ends_with(&format!("search={id}")) => page(&shown),
         _ if path.contains("/segment") && path.contains(&id) => (200, sealtrail_verifier::Segment::default().encode()),
         _ if path.contains("false-answers") => (200, b"[]".into()),
-        _ if path.contains(&id) => (200, br#"{"findings": []}"#.into()),
-        _ => (200, client.get_bytes(path, &[]).unwrap()),
+        _ if path.contains(&id) => (200, br#"{"findings": [], "total": 0}"#.into()),
+        _ => match others.iter().find(|(id, _)| path.ends_with(&format!("search={id}"))) {
+            Some((_, other)) => page(other),
+            None => (200, client.get_bytes(path, &[]).unwrap()),
+        },
     })
 }
 
@@ -55,7 +60,7 @@ fn a_kept_checkpoint_or_a_pin_exposes_a_name_that_is_pointed_at_another_device()
     for replaces in [None, Some(old)] {
         let profile = Profile { name: "pump".into(), heartbeat_seconds: 0, replaces };
         let refused = stack.enrol([profile], Parameters::default()).remove(0);
-        liars.push(showing(&stack, &refused.registration));
+        liars.push(showing(&stack, &refused.registration, Vec::new()));
     }
 
     std::fs::copy(stack.path("trust.json"), stack.path("pinned.json")).unwrap();
@@ -72,6 +77,38 @@ fn a_kept_checkpoint_or_a_pin_exposes_a_name_that_is_pointed_at_another_device()
             stack.run(&[command, &options].concat()).expect_error("pins the name");
         }
     }
+}
+
+#[test]
+fn a_successor_that_a_stranger_signed_frees_no_name_under_a_kept_checkpoint() {
+    let (stack, _, new) = replaced();
+    stack.keep_checkpoint("kept");
+    let refused = stack.enrol([Profile { name: "pump".into(), ..Profile::default() }], Parameters::default()).remove(0);
+
+    let mut stranger = World::new(1);
+    let record = stranger.provision("valve", Parameters::default()).record().clone();
+    let profile = Profile { name: "valve".into(), heartbeat_seconds: 0, replaces: Some(new) };
+    let forged = Registration::sign(record, profile, &stranger.provisioner).unwrap();
+    let (mut holder, mut successor) = (view(&stack, new), view(&stack, new));
+    holder["replaced_by"] = json!(forged.record().id());
+    successor["registration"] = BASE64_STANDARD.encode(forged.encode()).into();
+    let liar = showing(&stack, &refused.registration, vec![(new, holder), (forged.record().id(), successor)]);
+    let audit = stack.audit_with("pump", &["--url", &liar.url, "--checkpoint", "kept"]);
+    assert_eq!((audit.status, &audit.json["caveats"][0]["registered"]), (1, &json!(new)));
+}
+
+#[test]
+fn a_replaced_device_owes_no_heartbeat() {
+    let stack = Stack::start();
+    stack.provision("pump", &["--heartbeat", "1h"]);
+    stack.send(&stack.sign("pump", lines(3)));
+    stack.run(&["provision", "pump", "--key-out", "new.key", "--replaces", "pump"]).expect(0);
+    stack.audit("pump");
+    let a_day_later = lying_about(&stack, "devices?", |page| {
+        page["now"] = (page["now"].as_u64().unwrap() + 86_400_000).into();
+        page["devices"].as_array_mut().unwrap().iter_mut().for_each(|device| device["retired"] = Value::Null);
+    });
+    assert_eq!(stack.audit_with("pump", &["--url", &a_day_later.url, "--strict"]).status, 0);
 }
 
 #[test]
@@ -169,4 +206,27 @@ fn provision_replaces_no_device_that_a_stranger_signed() {
     let liar = lying_backend(&stack, move |_, reply| String::from_utf8(reply).unwrap().replace(&real, &forged).into());
     let provision = ["provision", "pump", "--key-out", "third.key", "--replaces", "pump", "--url", &liar.url];
     stack.run(&provision).expect_error("does not list the provisioner");
+}
+
+#[test]
+fn what_a_provisioner_signed_after_its_retirement_frees_no_name_though_the_ledger_holds_it() {
+    let (stack, _, new) = replaced();
+    let refused = stack.enrol([Profile { name: "pump".into(), ..Profile::default() }], Parameters::default()).remove(0);
+    let mut world = World::new(1);
+    let signed_again =
+        Registration::sign(refused.record().clone(), refused.registration.profile().clone(), &world.provisioner);
+    stack.keep_checkpoint("last");
+    stack.provision("valve", &["--replaces", "pump"]);
+    stack.keep_checkpoint("kept");
+
+    // Under the auditor's trust file, the stack's key is the old one, and the world's is the one in service.
+    let (old_key, new_key) = (stack.trust().provisioners[0].key, world.trust.provisioners.remove(0).key);
+    std::fs::copy(stack.path("trust.json"), stack.path("mine.json")).unwrap();
+    let edit = |words: &[&str]| stack.run(&[&["trust"], words, &["--trust", "mine.json"]].concat()).expect(0);
+    edit(&["add-key", "provisioner", &new_key.to_string()]);
+    let liar = showing(&stack, &signed_again.unwrap(), Vec::new());
+    let audit = || stack.audit_with("pump", &["--url", &liar.url, "--trust", "mine.json", "--checkpoint", "kept"]);
+    assert_eq!(audit().status, 0);
+    edit(&["retire-key", "provisioner", &old_key.to_string(), "--after", "last"]);
+    assert_eq!((audit().status, &audit().json["caveats"][0]["registered"]), (1, &json!(new)));
 }

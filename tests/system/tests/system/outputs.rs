@@ -2,11 +2,16 @@
 
 use std::process::Command;
 
+use sealtrail_protocol::entry::Header;
+use sealtrail_protocol::registration::Profile;
 use sealtrail_protocol::{Parameters, Scheme};
-use sealtrail_stack::{Stack, binary, repository, run};
+use sealtrail_stack::{Audit, Stack, binary, repository, run};
 use serde_json::{Value, json};
 
 use crate::{altered, http};
+
+/// The flag of a header whose time is Unix time.
+const CALENDAR_CLOCK: u8 = 8;
 
 #[test]
 fn a_check_gives_the_whole_logs_status_when_its_reader_has_gone_and_cat_escapes_controls_on_a_terminal() {
@@ -69,6 +74,40 @@ fn an_export_warns_that_a_fork_gives_away_a_fixed_key() {
     };
     assert_eq!(export(&log[..5]), "");
     assert!(export(&log).contains("can work out that key"));
+}
+
+#[test]
+fn an_export_warns_of_a_fork_that_its_bundle_cannot_prove() {
+    let stack = Stack::start();
+    let mut device = stack.model("meter", Parameters { scheme: Scheme::Lrsha, ..Parameters::default() });
+    let log = [device.log(5), vec![device.sign(3, 0, b"the clone's")]].concat();
+    stack.send(&device.frames(&log));
+    stack.audit("meter");
+    stack.kill_all_comcs();
+    stack.sql("DELETE FROM archives");
+    let exported = stack.run(&["export", "meter", "-o", "case.zip"]).expect(0);
+    assert!(exported.stderr.contains("can work out that key"));
+    stack.run(&["verify", "case.zip"]).expect(3);
+}
+
+#[test]
+fn a_strict_check_fails_on_dropped_entries_and_on_old_frames_and_a_bundle_knows_nothing_of_the_present() {
+    let stack = Stack::start();
+    let profiles = ["lossy", "dead"].map(|name| Profile { name: name.into(), heartbeat_seconds: 3600, replaces: None });
+    let [mut lossy, mut dead] = <[_; 2]>::try_from(stack.models(profiles, Parameters::default())).ok().unwrap();
+    let with_loss = [lossy.next(0, b""), lossy.sign(1, 3, &2u32.to_le_bytes())];
+    let in_2020 = Header { flags: CALENDAR_CLOCK, index: 1, time: 1_600_000_000_000 };
+    let held_back = [dead.next(0, b""), dead.sign_with_key_of(1, in_2020, b"alive")];
+    stack.send(&[lossy.frames(&with_loss), dead.frames(&held_back)].concat());
+
+    let statuses = |name: &str| {
+        assert_eq!(stack.audit(name).status, 0);
+        stack.run(&["export", name, "-o", "case.zip", "--force"]).expect(0);
+        let verified = Audit::of(&stack.run(&["verify", "case.zip", "--strict", "--json"]));
+        [stack.audit_with(name, &["--strict"]).status, verified.status]
+    };
+    assert_eq!(statuses("lossy"), [1, 1]);
+    assert_eq!(statuses("dead"), [1, 0]);
 }
 
 #[test]
