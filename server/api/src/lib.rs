@@ -7,6 +7,7 @@
 
 pub mod checking;
 pub mod devices;
+pub mod entries;
 pub mod event;
 pub mod findings;
 pub mod frames;

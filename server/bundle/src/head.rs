@@ -24,7 +24,9 @@ pub struct Head {
     /// The number of the registration's leaf.
     pub registered_at: u64,
     pub checkpoint: Checkpoint,
+    /// Every declaration, withdrawn ones too, as the report lists them.
     pub declared: Vec<Declared>,
+    in_ledger: Declarations,
     pub retired: Option<u64>,
     /// Earlier checkpoints that the bundle's own is proven to extend.
     pub other_party: Option<Checkpoint>,
@@ -53,6 +55,7 @@ impl Head {
             registered_at: proofs.leaves[0].number,
             checkpoint,
             declared: Vec::new(),
+            in_ledger: Declarations::default(),
             retired: None,
             other_party,
             stamped,
@@ -63,7 +66,9 @@ impl Head {
 
     /// The declarations that stand.
     pub fn declarations(&self) -> Vec<Declaration> {
-        self.declared.iter().filter(|d| d.withdrawn.is_none()).map(|d| d.declaration.clone()).collect()
+        let in_ledger = self.in_ledger.in_force().map(|found| &found.declaration);
+        let stated = self.statement.basis.declarations.iter().filter(|stated| stated.device == self.statement.device);
+        in_ledger.chain(stated).cloned().collect()
     }
 
     /// Every checkpoint whose place in the ledger the bundle proves.
@@ -73,20 +78,19 @@ impl Head {
 
     fn read_leaves(&mut self, proofs: &Proofs) -> Result<(), Stop> {
         let id = self.statement.device;
-        let mut declarations = Declarations::default();
         for numbered in &proofs.leaves[1..] {
             let leaf = Leaf::decode(&numbered.leaf.0).map_err(|error| Stop::format(PROOFS, error))?;
             match leaf {
                 Leaf::Declaration { declaration: Declaration { device, .. }, .. } | Leaf::Withdrawal { device, .. }
                     if device == id =>
                 {
-                    declarations.read(numbered.number, &leaf)
+                    self.in_ledger.read(numbered.number, &leaf)
                 }
                 Leaf::Retirement { device, time } if device == id => self.retired = Some(time),
                 _ => return Err(Stop::fault(PROOFS, format_args!("leaf {} does not belong here", numbered.number))),
             }
         }
-        for found in declarations.all() {
+        for found in self.in_ledger.all() {
             let declaration = found.declaration.clone();
             self.declared.push(Declared { declaration, time: Some(found.time), withdrawn: found.withdrawn });
         }

@@ -73,18 +73,48 @@ impl Header {
     }
 }
 
+/// Why an epoch began.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EpochCause {
+    FirstStart,
+    RollOver,
+    Restart,
+    /// A restart whose last index may be one too high.
+    UncertainRestart,
+    /// A cause from a later release. It explains no gap.
+    #[serde(other)]
+    Unknown,
+}
+
 /// The payload of an epoch record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct EpochRecord {
-    /// 0 first start, 1 roll-over, 2 restart, 3 restart whose last index may be one too high.
+    /// As it was signed. [`EpochRecord::meaning`] reads it.
     pub cause: u8,
     /// The last index released; `None` for none, or not known.
     pub last_index: Option<u32>,
 }
 
 impl EpochRecord {
+    pub fn decode(payload: &[u8]) -> Option<Self> {
+        let &[cause, a, b, c, d] = payload else { return None };
+        let last_index = Some(u32::from_le_bytes([a, b, c, d])).filter(|last| *last != u32::MAX);
+        Some(Self { cause, last_index })
+    }
+
+    pub fn meaning(&self) -> EpochCause {
+        match self.cause {
+            0 => EpochCause::FirstStart,
+            1 => EpochCause::RollOver,
+            2 => EpochCause::Restart,
+            3 => EpochCause::UncertainRestart,
+            _ => EpochCause::Unknown,
+        }
+    }
+
     pub fn is_restart(&self) -> bool {
-        matches!(self.cause, 2 | 3)
+        matches!(self.meaning(), EpochCause::Restart | EpochCause::UncertainRestart)
     }
 
     pub fn encode(&self) -> [u8; 5] {
@@ -142,8 +172,7 @@ impl<'a> Entry<'a> {
     }
 
     pub fn epoch_record(&self) -> Option<EpochRecord> {
-        let (Kind::Epoch, &[cause, a, b, c, d]) = (self.header.kind(), self.payload) else { return None };
-        Some(EpochRecord { cause, last_index: Some(u32::from_le_bytes([a, b, c, d])).filter(|last| *last != u32::MAX) })
+        EpochRecord::decode(self.payload).filter(|_| self.header.kind() == Kind::Epoch)
     }
 }
 

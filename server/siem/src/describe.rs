@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use sealtrail_api::event::{Body, Change, Clock, Entry, Verdict};
 use sealtrail_api::payload::{self, Payload};
-use sealtrail_protocol::entry::{self as wire, EpochRecord, Header};
+use sealtrail_protocol::entry::{EpochCause, EpochRecord};
 
 /// The last millisecond of the year 9999. A device's clock can read past it, and RFC 3339 cannot.
 const LAST_DATE: u64 = 253_402_300_799_999;
@@ -107,18 +107,29 @@ impl DescribeEntry for Entry {
 
 /// The signer's own records, in words.
 fn explain(kind: &str, payload: &[u8]) -> String {
-    let as_epoch = wire::Entry { header: Header { flags: 1 << 4, index: 0, time: 0 }, payload, x: [0; 16], s: [0; 32] };
-    match (kind, as_epoch.epoch_record(), payload) {
-        ("epoch", Some(EpochRecord { cause: 0, .. }), _) => "The device started for the first time".into(),
-        ("epoch", Some(EpochRecord { cause: 1, .. }), _) => "The device began a new epoch".into(),
-        ("epoch", Some(record), _) if record.is_restart() => match record.last_index {
-            Some(last) if record.cause == 2 => format!("The device restarted after entry {last}"),
-            Some(last) => format!("The device restarted after entry {last} or the one before"),
-            None => "The device restarted, and does not know its last entry".into(),
-        },
-        ("heartbeat", ..) => "Heartbeat".into(),
-        ("dropped", _, &[a, b, c, d]) => format!("Entries dropped by the device: {}", u32::from_le_bytes([a, b, c, d])),
-        ("close", ..) => "The device closed its log for good".into(),
-        _ => format!("Entry of kind {kind}: {}", payload::text(payload)),
-    }
+    let known = match (kind, payload) {
+        ("epoch", _) => EpochRecord::decode(payload).and_then(explain_epoch),
+        ("heartbeat", _) => Some("Heartbeat".into()),
+        ("dropped", &[a, b, c, d]) => {
+            Some(format!("Entries dropped by the device: {}", u32::from_le_bytes([a, b, c, d])))
+        }
+        ("close", _) => Some("The device closed its log for good".into()),
+        _ => None,
+    };
+    known.unwrap_or_else(|| format!("Entry of kind {kind}: {}", payload::text(payload)))
+}
+
+fn explain_epoch(record: EpochRecord) -> Option<String> {
+    Some(match (record.meaning(), record.last_index) {
+        (EpochCause::Unknown, _) => return None,
+        (EpochCause::FirstStart, _) => "The device started for the first time".into(),
+        (EpochCause::RollOver, _) => "The device began a new epoch".into(),
+        (EpochCause::Restart, Some(last)) => format!("The device restarted after entry {last}"),
+        (EpochCause::UncertainRestart, Some(last)) => {
+            format!("The device restarted after entry {last} or the one before")
+        }
+        (EpochCause::Restart | EpochCause::UncertainRestart, None) => {
+            "The device restarted, and does not know its last entry".into()
+        }
+    })
 }

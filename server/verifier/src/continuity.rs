@@ -3,9 +3,9 @@
 //! Each of them depends only on two neighbouring indexes that were really used, and on what lies between those. So a
 //! log is checked in one pass, and a stretch between two verified entries can be checked again on its own.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use sealtrail_protocol::entry::{EpochRecord, Kind};
+use sealtrail_protocol::entry::{EpochCause, EpochRecord, Kind};
 use sealtrail_protocol::{Entry, Parameters};
 
 use crate::finding::{Detail, Finding, coalesce};
@@ -27,6 +27,22 @@ impl Marker {
             _ => Self::None,
         }
     }
+}
+
+/// The indexes that the epoch record at `index` says were skipped. Only a restart skips any, and only if it knows its
+/// last index. Whether the record is to be believed is for the caller to ask.
+pub fn never_used(record: EpochRecord, index: u32, epoch_length: u32) -> Range<u32> {
+    match record.last_index {
+        Some(last) if record.is_restart() && index.is_multiple_of(epoch_length) => {
+            last.saturating_add(1).max(first_explicable(index, epoch_length)).min(index)..index
+        }
+        _ => index..index,
+    }
+}
+
+/// A restart record speaks only of the epoch before it, and that epoch's own record is always wanted.
+fn first_explicable(index: u32, epoch_length: u32) -> u32 {
+    index.saturating_sub(epoch_length) + 1
 }
 
 /// One thing that stands at an index.
@@ -124,7 +140,8 @@ impl Continuity {
     }
 
     fn leave(&mut self, slot: &Slot) {
-        let (index, verified) = (slot.index, slot.e.is_some());
+        let index = slot.index;
+        let verified = slot.e.is_some();
         if let Some(cross_checked) = slot.tampered {
             self.report(Detail::Tampered { genuine_present: verified, cross_checked }, index, index);
         }
@@ -169,15 +186,14 @@ impl Continuity {
             self.report(Detail::FalseRestart { record }, record, index);
             explained = None;
         }
-        // A restart record speaks only of the epoch before it, and that epoch's own record is always wanted.
-        let earliest = (index.saturating_sub(self.parameters.epoch_length) + 1).max(self.next).min(index);
-        let (uncertain, unused) = match explained {
-            None => (index, index),
-            Some(EpochRecord { last_index: None, .. }) => (earliest, index),
-            Some(EpochRecord { last_index: Some(last), cause }) => {
-                let unused = last + 1;
-                (if cause == 3 { last } else { unused }.clamp(earliest, index), unused.clamp(earliest, index))
-            }
+        let Some(record) = explained else { return self.report_absent(Detail::Missing, self.next, index) };
+        let epoch_length = self.parameters.epoch_length;
+        let earliest = first_explicable(index, epoch_length).max(self.next).min(index);
+        let unused = never_used(record, index, epoch_length).start.max(earliest);
+        let uncertain = match record.last_index {
+            None => earliest,
+            Some(last) if record.meaning() == EpochCause::UncertainRestart => last.clamp(earliest, index),
+            Some(_) => unused,
         };
         self.report_absent(Detail::Missing, self.next, uncertain);
         self.report_absent(Detail::PossiblyLost, uncertain, unused);
@@ -197,7 +213,9 @@ impl Continuity {
             self.report(Detail::FalseRestart { record: slot.index }, last + 1, slot.index);
             return None;
         }
-        records.max_by_key(|record| (record.last_index, record.cause == 2)).filter(|_| !slot.tainted)
+        records
+            .max_by_key(|record| (record.last_index, record.meaning() == EpochCause::Restart))
+            .filter(|_| !slot.tainted)
     }
 
     /// Reports the indexes from `start` up to, and without, `end` at which nothing stands.

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sealtrail_protocol::Entry;
-use sealtrail_protocol::entry::{EpochRecord, Header, Kind};
+use sealtrail_protocol::entry::{EpochCause, Header, Kind};
 use sealtrail_verifier::Verdict;
 use sealtrail_verifier::log_check::Checked;
 
@@ -87,9 +87,15 @@ fn meaning(entry: &Entry) -> Option<String> {
     if entry.header.kind() == Kind::Dropped {
         return Some(format!("{} dropped", u32::from_le_bytes(entry.payload.try_into().ok()?)));
     }
-    let EpochRecord { cause, last_index } = entry.epoch_record()?;
-    let cause = ["first start", "roll-over", "restart", "restart, perhaps one entry early"].get(usize::from(cause))?;
-    Some(last_index.map_or(cause.to_string(), |last| format!("{cause}, last index {last}")))
+    let record = entry.epoch_record()?;
+    let cause = match record.meaning() {
+        EpochCause::FirstStart => "first start",
+        EpochCause::RollOver => "roll-over",
+        EpochCause::Restart => "restart",
+        EpochCause::UncertainRestart => "restart, perhaps one entry early",
+        EpochCause::Unknown => return None,
+    };
+    Some(record.last_index.map_or(cause.to_string(), |last| format!("{cause}, last index {last}")))
 }
 
 /// The inside of a quoted cell. An apostrophe goes before whatever would start a formula: at the start, and after
