@@ -1,11 +1,12 @@
-//! `sealtrail keygen`.
+//! Making key files: `sealtrail keygen`, and `sealtrail comc keygen` through it.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use ed25519_dalek::SigningKey;
 use sealtrail_backend::keys;
 use sealtrail_comc_client::{CallerKey, files};
+use sealtrail_host::folder::CUSTODIAN;
 use sealtrail_protocol::key_file;
 use sealtrail_protocol::registration::PublicKey;
 use sealtrail_verifier::ledger::CheckpointSigner;
@@ -19,6 +20,8 @@ pub enum Kind {
     Provisioner,
     /// Lets a backend, a provisioner or an outside verifier call the ComCs that admit it
     Caller,
+    /// Admits callers to one share's ComCs, and signs its orders
+    Custodian,
     /// Signs checkpoints
     Ledger,
     /// Signs bundles
@@ -29,7 +32,14 @@ pub enum Kind {
 
 impl Kind {
     fn name(self) -> &'static str {
-        [key_file::PROVISIONER, CallerKey::KIND, keys::LEDGER, keys::EXPORT, keys::SEAL][self as usize]
+        match self {
+            Self::Provisioner => key_file::PROVISIONER,
+            Self::Caller => CallerKey::KIND,
+            Self::Custodian => CUSTODIAN,
+            Self::Ledger => keys::LEDGER,
+            Self::Export => keys::EXPORT,
+            Self::Seal => keys::SEAL,
+        }
     }
 }
 
@@ -49,15 +59,22 @@ pub fn run(args: &KeygenArgs) -> Result<()> {
     if args.out.exists() {
         terminal::say(format_args!("{} is there already, and is kept.", args.out.display()));
     }
-    let public = match (args.kind, read_or_create(args.kind, &args.out)?) {
-        (Kind::Seal, _) => return Ok(()),
-        (Kind::Caller, _) => CallerKey::load(&args.out)?.public().to_string(),
-        (Kind::Ledger, secret) => {
-            CheckpointSigner::new(args.origin.as_deref().context("give --origin")?, &secret)?.verifier_key().into()
-        }
-        (Kind::Provisioner | Kind::Export, secret) => public_key(&secret).to_string(),
-    };
-    terminal::print(public + "\n")
+    read_or_create(args.kind, &args.out)?;
+    match args.kind {
+        Kind::Seal => Ok(()),
+        kind => terminal::print(public_half(kind, &args.out, args.origin.as_deref())? + "\n"),
+    }
+}
+
+/// What a trust file or a ComC lists for this key. A ledger key's needs the `origin`.
+pub fn public_half(kind: Kind, path: &Path, origin: Option<&str>) -> Result<String> {
+    let secret = files::read_key(path, kind.name())?;
+    Ok(match kind {
+        Kind::Seal => bail!("a seal key has no public half"),
+        Kind::Caller => CallerKey::load(path)?.public().to_string(),
+        Kind::Ledger => CheckpointSigner::new(origin.context("give --origin")?, &secret)?.verifier_key().into(),
+        Kind::Provisioner | Kind::Custodian | Kind::Export => public_key(&secret).to_string(),
+    })
 }
 
 pub fn public_key(secret: &[u8; 32]) -> PublicKey {
@@ -66,9 +83,14 @@ pub fn public_key(secret: &[u8; 32]) -> PublicKey {
 
 pub fn read_or_create(kind: Kind, path: &Path) -> Result<Zeroizing<[u8; 32]>> {
     if !path.exists() {
-        let mut secret = Zeroizing::new([0; 32]);
-        settings::fill_random(&mut *secret);
-        files::write_key(path, kind.name(), &secret)?;
+        create(kind, path)?;
     }
     Ok(files::read_key(path, kind.name())?)
+}
+
+/// Fails if the file exists.
+pub fn create(kind: Kind, path: &Path) -> Result<()> {
+    let mut secret = Zeroizing::new([0; 32]);
+    settings::fill_random(&mut *secret);
+    Ok(files::write_key(path, kind.name(), &secret)?)
 }

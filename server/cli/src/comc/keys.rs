@@ -10,6 +10,9 @@ use sealtrail_host::folder::CUSTODIAN;
 use sealtrail_protocol::key_file::{self, KeyFileError, PROVISIONER};
 use sealtrail_protocol::registration::PublicKey;
 
+use crate::keygen;
+
+/// The kinds that concern a ComC's host.
 #[derive(Debug, Clone, Copy, ValueEnum)]
 enum Kind {
     /// For a backend, a provisioner or an outside verifier to reach the ComCs with
@@ -29,12 +32,12 @@ pub struct KeygenArgs {
 
 pub fn generate(args: &KeygenArgs) -> Result<String> {
     let kind = match args.kind {
-        Kind::Caller => CallerKey::KIND,
-        Kind::Custodian => CUSTODIAN,
-        Kind::Provisioner => PROVISIONER,
+        Kind::Caller => keygen::Kind::Caller,
+        Kind::Custodian => keygen::Kind::Custodian,
+        Kind::Provisioner => keygen::Kind::Provisioner,
     };
-    files::write_key(&args.file, kind, &sealtrail_comc::random())?;
-    public_half(&args.file)
+    keygen::create(kind, &args.file)?;
+    keygen::public_half(kind, &args.file, None)
 }
 
 pub fn public_half(file: &Path) -> Result<String> {
