@@ -1,6 +1,5 @@
 //! From evidence to verdicts and tables. The exporter and the checker both run this, so they cannot differ.
 
-use rayon::prelude::*;
 use sealtrail_protocol::{Answer, DeviceId, Subject};
 use sealtrail_verifier::ledger::{Checkpoint, EntryLeaf};
 use sealtrail_verifier::log_check::{Checked, Opened};
@@ -104,7 +103,7 @@ impl<'a> Examiner<'a> {
 
     /// Checks the next records, on all cores, and gives the lines of the tables for them.
     pub fn examine(&mut self, records: &[Record]) -> Result<Vec<Lines>, Stop> {
-        let opened: Vec<_> = records.par_iter().map(|record| self.open(record)).collect();
+        let opened = on_all_cores(records, |record| self.open(record));
         let mut segments = Vec::new();
         for (record, opened) in records.iter().zip(opened) {
             match *record {
@@ -120,7 +119,7 @@ impl<'a> Examiner<'a> {
                 segments.push(self.judge(opened)?);
             }
         }
-        Ok(segments.par_iter().map(|checked| Lines::of(checked)).collect())
+        Ok(on_all_cores(&segments, |checked| Lines::of(checked)))
     }
 
     pub fn entries(&self) -> u64 {
@@ -198,6 +197,16 @@ impl<'a> Examiner<'a> {
     fn note(&mut self, finding: Finding) {
         self.own.iter_mut().chain([&mut self.stated]).for_each(|check| check.note(finding));
     }
+}
+
+fn on_all_cores<'a, T: Sync, U: Send>(items: &'a [T], work: impl Fn(&'a T) -> U + Send + Sync) -> Vec<U> {
+    #[cfg(feature = "os")]
+    use rayon::prelude::*;
+    #[cfg(feature = "os")]
+    let items = items.par_iter();
+    #[cfg(not(feature = "os"))]
+    let items = items.iter();
+    items.map(work).collect()
 }
 
 /// How many proven leaves lie before the range, and after it.

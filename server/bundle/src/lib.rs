@@ -2,13 +2,16 @@
 //!
 //! `docs/bundle-format.md` gives every byte. Verdicts come from the verifier's `LogCheck`, on both sides.
 #![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "write"), allow(dead_code, reason = "each encoder stands beside its decoder"))]
 
 mod bag;
 mod evidence;
 mod examine;
+#[cfg(feature = "write")]
 mod export;
 mod fault;
 mod head;
+#[cfg(feature = "write")]
 mod identify;
 mod multiproof;
 mod report;
@@ -19,12 +22,17 @@ mod statement;
 pub mod timestamp;
 mod verify;
 
+#[cfg(feature = "write")]
 pub use bag::write::append_token;
+#[cfg(feature = "write")]
 pub use export::{Error, Summary, export};
 pub use fault::Fault;
+#[cfg(feature = "write")]
 pub use identify::identify;
 pub use report::text;
 pub use request::{IndexRange, Request};
 pub use source::{FalseCommitment, Mismatch, Node, Source, StampedCheckpoint};
 pub use statement::{Base64Hash, Statement};
-pub use verify::{Contents, Outcome, verify};
+#[cfg(feature = "os")]
+pub use verify::verify;
+pub use verify::{Contents, Outcome, verify_in_memory};

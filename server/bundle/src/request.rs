@@ -8,7 +8,8 @@ use chrono::{DateTime, NaiveDate, NaiveTime};
 use serde::{Deserialize, Serialize};
 
 /// A run of indexes, both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct IndexRange {
     pub first: u32,
@@ -57,9 +58,10 @@ impl fmt::Display for IndexRange {
 }
 
 /// What to export. With no field set, the whole log. Indexes and times together give what lies in both.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
-#[schema(as = ExportRequest)]
+#[cfg_attr(feature = "openapi", schema(as = ExportRequest))]
 pub struct Request {
     /// The first index to export.
     pub first_index: Option<u32>,

@@ -6,7 +6,8 @@ use clap::{Parser, Subcommand};
 use sealtrail_client::text::printable;
 
 use crate::{
-    backend, check, comc, devices, export, keygen, manual, provision, terminal, token, trust, up, verify, watch,
+    backend, check, comc, devices, export, keygen, manual, provision, send, sign, tail, terminal, token, trust, up,
+    verify, watch,
 };
 
 /// Logs that nobody can rewrite, signed on the smallest devices.
@@ -24,9 +25,9 @@ enum Command {
     /// Make a device's key, enrol its shares with the ComCs, and register it
     Provision(Box<provision::ProvisionArgs>),
     /// Sign each line of a file or of standard input, and write frames to standard output
-    Sign(sealtrail_signer::command::SignArgs),
+    Sign(sign::SignArgs),
     /// Upload frames from a file or from standard input
-    Send(sealtrail_client::send::SendArgs),
+    Send(send::SendArgs),
     /// Carry frames from serial ports, TCP and MQTT to the backend
     Gateway(sealtrail_gateway::command::GatewayArgs),
     /// Verify a device's log against the trust file, without taking the backend's word for it
@@ -34,7 +35,7 @@ enum Command {
     /// Print the payloads of a device's verified log entries, one a line
     Cat(check::CatArgs),
     /// Follow the feed of entries, findings and checkpoints
-    Tail(sealtrail_siem::tail::TailArgs),
+    Tail(tail::TailArgs),
     /// Write a device's log and its evidence to a bundle
     Export(export::ExportArgs),
     /// Check a bundle, with no network and no database
@@ -78,13 +79,13 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Watch(args) => return watch::run(&args),
         Command::Up(args) => up::run(&args),
         Command::Provision(args) => provision::run(&args),
-        Command::Sign(args) => sealtrail_signer::command::run(args),
-        Command::Send(args) => sealtrail_client::send::run(&args),
+        Command::Sign(args) => sign::run(args),
+        Command::Send(args) => send::run(&args),
         Command::Gateway(args) => {
             terminal::start_log();
             sealtrail_gateway::command::run(&args)
         }
-        Command::Tail(args) => sealtrail_siem::tail::run(&args),
+        Command::Tail(args) => tail::run(&args),
         Command::Checkpoint(args) => check::print_checkpoint(&args),
         Command::Retire(args) => devices::retire(&args),
         Command::Prefetch(args) => devices::prefetch(&args),

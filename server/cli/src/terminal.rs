@@ -1,9 +1,10 @@
 //! Writing to the terminal. A reader that has gone away is no error.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+pub use sealtrail_client::log::start_log;
 
 /// A line for the person, on standard error.
 pub fn say(line: impl std::fmt::Display) {
@@ -28,10 +29,4 @@ pub fn progress(task: &'static str, length: u64) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(200));
     }
     bar
-}
-
-/// A service's log, on standard error: text on a terminal, and otherwise one JSON object a line.
-pub fn start_log() {
-    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).log_internal_errors(false);
-    if io::stderr().is_terminal() { log.init() } else { log.json().flatten_event(true).init() }
 }

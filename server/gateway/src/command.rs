@@ -14,7 +14,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::intake::Intake;
 use crate::link::{Link, mqtt::Mqtt, serial::Serial, tcp::Tcp};
-use crate::log::say;
+use crate::log;
 use crate::spool::{SMALLEST_LIMIT, Spool};
 use crate::upload::Uploader;
 
@@ -65,7 +65,7 @@ pub fn run(args: &GatewayArgs) -> anyhow::Result<()> {
         signal_hook::flag::register_conditional_default(signal, stop.clone())?;
         signal_hook::flag::register(signal, stop.clone())?;
     }
-    say("spool", format_args!("{}, {spool}", args.spool.display()));
+    log::info("spool", format_args!("{}, {spool}", args.spool.display()));
 
     let links_ended = Arc::new(AtomicBool::new(false));
     let uploader = Uploader::new(&client, spool.clone(), args.retry_refused, links_ended.clone());
@@ -78,7 +78,7 @@ pub fn run(args: &GatewayArgs) -> anyhow::Result<()> {
     while !uploader.is_finished() && start.elapsed() < LAST_UPLOAD {
         thread::sleep(Duration::from_millis(20));
     }
-    say("gateway", format_args!("stopped; {intake}"));
+    log::info("gateway", format_args!("stopped; {intake}"));
     ensure!(all_ran, "a part of the gateway failed; the spool is intact");
     Ok(())
 }
@@ -113,7 +113,7 @@ fn serve(links: &[Box<dyn Link>], intake: &Intake, uploader_ended: impl Fn() -> 
             }
             if told_at.elapsed() >= SUMMARY_PERIOD && told != intake.to_string() {
                 (told_at, told) = (Instant::now(), intake.to_string());
-                say("gateway", &told);
+                log::info("gateway", &told);
             }
         }
         true

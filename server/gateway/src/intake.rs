@@ -9,9 +9,9 @@ use sealtrail_client::backoff::pause;
 use sealtrail_client::ingest;
 use sealtrail_client::sieve::Sifted;
 use sealtrail_client::text::count;
-use sealtrail_signer::acknowledgement;
+use sealtrail_protocol::frame::acknowledgement;
 
-use crate::log::say;
+use crate::log;
 use crate::spool::Spool;
 
 /// The most that a link reads at once. With one unfinished frame before it, it must fit the smallest spool.
@@ -67,7 +67,7 @@ impl<'a> Intake<'a> {
     fn append(&self, frames: &[u8], mut meanwhile: impl FnMut()) -> Result<(), Stopping> {
         while let Err(error) = self.spool.append(frames) {
             if self.spool_warning.is_due() {
-                say("spool", format_args!("{error}. Nothing more is read or acknowledged until that passes"));
+                log::warn("spool", format_args!("{error}. Nothing more is read or acknowledged until that passes"));
             }
             meanwhile();
             if !pause(RETRY, self.stop) {
@@ -81,7 +81,7 @@ impl<'a> Intake<'a> {
         self.damaged.fetch_add(piece.damaged, Ordering::Relaxed);
         // Other noise stays out of the log: a device's boot messages can hold its passwords.
         if piece.noise.starts_with(HALT_NOTICE) && piece.noise.len() < 200 && self.halt_warning.is_due() {
-            say(link, format_args!("the device says: {}", String::from_utf8_lossy(&piece.noise).trim()));
+            log::warn(link, format_args!("the device says: {}", String::from_utf8_lossy(&piece.noise).trim()));
         }
     }
 }

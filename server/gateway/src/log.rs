@@ -1,16 +1,15 @@
-//! The gateway's own log, on standard error.
+//! The gateway's own log. A device or a broker chooses some of its words, so all of them are escaped.
 
 use std::fmt::Display;
-use std::io::Write;
-use std::time::SystemTime;
 
 use sealtrail_client::text::printable;
 
-/// Writes one line. A closed standard error is no reason to stop carrying frames.
-pub fn say(source: &str, message: impl Display) {
-    let time = humantime::format_rfc3339_seconds(SystemTime::now());
-    let line = printable(format!("{time} {source}: {message}")) + "\n";
-    _ = std::io::stderr().write_all(line.as_bytes());
+pub fn info(source: &str, message: impl Display) {
+    tracing::info!("{}", printable(format!("{source}: {message}")));
+}
+
+pub fn warn(source: &str, message: impl Display) {
+    tracing::warn!("{}", printable(format!("{source}: {message}")));
 }
 
 /// A fault that is told once, however often it is met, until it changes or clears.
@@ -20,7 +19,7 @@ pub struct Fault(Option<String>);
 impl Fault {
     pub fn raise(&mut self, source: &str, message: String) {
         if self.0.as_ref() != Some(&message) {
-            say(source, &message);
+            warn(source, &message);
             self.0 = Some(message);
         }
     }

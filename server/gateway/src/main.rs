@@ -14,6 +14,7 @@ struct Command {
 }
 
 fn main() -> ExitCode {
+    sealtrail_client::log::start_log();
     let Err(error) = run(&Command::parse().args) else { return ExitCode::SUCCESS };
     eprintln!("error: {error:#}");
     ExitCode::from(2)

@@ -16,7 +16,7 @@ use sealtrail_client::sieve::Sieve;
 use sealtrail_client::text::count;
 use sealtrail_client::{Client, Error};
 
-use crate::log::{Fault, say};
+use crate::log::{self, Fault};
 use crate::spool::Spool;
 
 /// How long frames gather when the uploader has caught up.
@@ -61,7 +61,7 @@ impl Uploader {
             let wait = match self.upload_waiting().and_then(|waiting| Ok(waiting.max(self.offer_refused()?))) {
                 Ok(largest) => {
                     if largest.is_some() && fault.clear() {
-                        say("backend", "taking frames again");
+                        log::info("backend", "taking frames again");
                     }
                     backoff.reset();
                     if largest > Some(BATCH_BYTES / 8) { Duration::ZERO } else { LINGER }
@@ -96,7 +96,7 @@ impl Uploader {
         let body = read_frames(&path)?;
         let still_refused = self.post(&body)?;
         if still_refused.len() < body.len() {
-            say("backend", format_args!("took frames that it had refused, from {}", path.display()));
+            log::info("backend", format_args!("took frames that it had refused, from {}", path.display()));
         }
         // Small files are written again even if nothing changed, which merges them.
         if still_refused.len() < body.len().max(BATCH_BYTES / 2) {
@@ -150,7 +150,10 @@ impl Uploader {
 
     fn tell(&mut self, cause: &str, device: &Option<String>, what: String) {
         if self.told.len() < MOST_TOLD && self.told.insert((cause.to_owned(), device.clone())) {
-            say("backend", format_args!("refused {}. They are kept, and offered again", what.trim_end_matches('.')));
+            log::warn(
+                "backend",
+                format_args!("refused {}. They are kept, and offered again", what.trim_end_matches('.')),
+            );
         }
     }
 }
@@ -164,7 +167,7 @@ fn read_frames(path: &Path) -> anyhow::Result<Vec<u8>> {
     bytes.push(0);
     let sifted = Sieve::default().push(&bytes);
     if sifted.damaged > 0 {
-        say("spool", format_args!("{} holds {}", path.display(), count(sifted.damaged, "damaged frame")));
+        log::warn("spool", format_args!("{} holds {}", path.display(), count(sifted.damaged, "damaged frame")));
     }
     Ok(sifted.body)
 }

@@ -1,10 +1,10 @@
-//! The formats of the feed's events, the sinks that push them, and the `tail` command. `docs/siem.md` is the manual.
+//! The formats of the feed's events, and the sinks that push them. `docs/siem.md` is the manual.
 #![forbid(unsafe_code)]
 
 mod describe;
 mod format;
 pub mod sink;
-pub mod tail;
 
-pub use format::Format;
+pub use format::terminal::terminal_line;
+pub use format::{Format, json_line};
 pub use sink::{Feed, SinkConfig, run_sink};

@@ -1,11 +1,9 @@
 //! Sealtrail's one signer is written in C. This crate is its safe face: [`Factory`] makes a new device's key file or
 //! storage image, [`Signer`] signs with a key file, and [`device::Device`] runs the signer on any other storage.
 
-pub mod command;
 pub mod device;
 pub mod image;
 
-mod acknowledgement;
 mod error;
 mod factory;
 mod ffi;
@@ -14,7 +12,6 @@ mod life;
 mod signer;
 mod table;
 
-pub use acknowledgement::acknowledgement;
 pub use error::{Error, Status};
 pub use factory::Factory;
 pub use signer::Signer;

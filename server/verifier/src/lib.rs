@@ -16,6 +16,7 @@ mod pulse;
 mod report;
 pub mod segment;
 pub mod standing;
+pub mod text;
 pub mod trust;
 
 pub use caveat::Caveat;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::compromise::Declaration;
+use crate::ledger::note::NoteKey;
 use crate::standing::{LastCheckpoint, Standing};
 
 const VERSION: u64 = 1;
@@ -265,7 +266,7 @@ impl Trust {
         if let Some(name) = self.pins.keys().find(|name| check_name(name).is_err()) {
             return unsound(format!("it pins {name:?}, which no device can be named"));
         }
-        match self.ledger_keys.iter().find(|trusted| signed_note::StandardVerifier::new(&trusted.key).is_err()) {
+        match self.ledger_keys.iter().find(|trusted| NoteKey::parse(&trusted.key).is_none()) {
             Some(_) => unsound("a ledger key is not a signed-note verifier key".into()),
             None => Ok(()),
         }

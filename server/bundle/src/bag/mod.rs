@@ -1,7 +1,10 @@
 //! The container: a BagIt bag (RFC 8493), with a signature over its tag manifest.
 
+#[cfg(feature = "os")]
+mod disk;
 mod litter;
 pub mod read;
+#[cfg(feature = "write")]
 pub mod write;
 
 use ed25519_dalek::{Signer, SigningKey};

@@ -1,64 +1,75 @@
 //! Finding a bag's files in a zip or a folder that somebody else made. Nothing is ever unpacked to disk.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::io::{self, Cursor, Read, Seek};
 
 use anyhow::{Context, Result, bail, ensure};
-use sealtrail_client::text::printable;
+use sealtrail_verifier::text::printable;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::litter::{EMACS_LOCK, is_litter};
+use super::litter::is_litter;
 use super::{BAGIT, SIGNATURE, TAG_MANIFEST};
 
-const MAX_FILES: usize = 1000;
+pub(super) const MAX_FILES: usize = 1000;
 /// The most that is read into memory at once, and the size from which a file can be a bomb.
 pub const SMALL_BYTES: u64 = 16 << 20;
 /// Deflate itself reaches about 1,030.
 const MAX_RATIO: u64 = 400;
 
-enum Place {
-    Member(usize),
-    File(PathBuf),
+pub(super) enum Place<'a> {
+    InMemory {
+        zip: &'a [u8],
+        index: usize,
+    },
+    #[cfg(feature = "os")]
+    Member {
+        zip: std::path::PathBuf,
+        index: usize,
+    },
+    #[cfg(feature = "os")]
+    File(std::path::PathBuf),
 }
 
-struct Listed {
+pub(super) struct Listed<'a> {
     /// With `/` between its parts.
-    path: String,
-    size: u64,
-    place: Place,
+    pub path: String,
+    pub size: u64,
+    pub place: Place<'a>,
 }
 
-impl Listed {
+impl Listed<'_> {
     fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 }
 
-pub struct Bag {
-    path: PathBuf,
+pub struct Bag<'a> {
     /// By their paths from the bag's top. What lies beside the bag starts with `../`.
-    files: BTreeMap<String, Listed>,
+    files: BTreeMap<String, Listed<'a>>,
 }
 
-impl Bag {
-    pub fn open(path: &Path) -> Result<Self> {
-        let listed = if fs::metadata(path)?.is_dir() { list_folder(path)? } else { list_zip(path)? };
+impl<'a> Bag<'a> {
+    pub fn in_memory(zip: &'a [u8]) -> Result<Self> {
+        let archive = ZipArchive::new(Cursor::new(zip)).context("it is not a whole zip file")?;
+        Self::new(list_zip(&archive, |index| Place::InMemory { zip, index })?)
+    }
+
+    pub(super) fn new(listed: Vec<Listed<'a>>) -> Result<Self> {
         let listed = without_litter(listed);
         let tops = listed.iter().filter_map(|file| {
             let (top, name) = file.path.split_at(file.path.rfind('/').map_or(0, |slash| slash + 1));
             [BAGIT, TAG_MANIFEST, SIGNATURE].contains(&name).then_some(top)
         });
         let top = tops.min_by_key(|top| top.len()).context("it is not a Sealtrail bundle: it holds no bagit.txt")?;
-        let (top, mut files) = (top.to_owned(), BTreeMap::new());
+        let top = top.to_owned();
+        let mut files = BTreeMap::new();
         for file in listed {
             let name = file.path.strip_prefix(&top).map_or_else(|| format!("../{}", file.path), String::from);
             if let Some(twin) = files.insert(name, file) {
                 bail!("it holds two files named {}", printable(twin.path));
             }
         }
-        Ok(Self { path: path.into(), files })
+        Ok(Self { files })
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -81,8 +92,11 @@ impl Bag {
             }
         };
         match &file.place {
-            Place::File(path) => bounded(&mut File::open(path)?),
-            Place::Member(index) => bounded(&mut archive(&self.path)?.by_index(*index)?),
+            Place::InMemory { zip, index } => bounded(&mut ZipArchive::new(Cursor::new(zip))?.by_index(*index)?),
+            #[cfg(feature = "os")]
+            Place::Member { zip, index } => bounded(&mut super::disk::archive(zip)?.by_index(*index)?),
+            #[cfg(feature = "os")]
+            Place::File(path) => bounded(&mut std::fs::File::open(path)?),
         }
     }
 
@@ -96,19 +110,18 @@ impl Bag {
     }
 }
 
-fn archive(path: &Path) -> zip::result::ZipResult<ZipArchive<BufReader<File>>> {
-    ZipArchive::new(BufReader::with_capacity(1 << 17, File::open(path)?))
-}
-
-fn list_zip(path: &Path) -> Result<Vec<Listed>> {
-    let zip = archive(path).context("it is neither a folder nor a whole zip file")?;
+pub(super) fn list_zip<'a>(
+    zip: &ZipArchive<impl Read + Seek>,
+    place: impl Fn(usize) -> Place<'a>,
+) -> Result<Vec<Listed<'a>>> {
     ensure!(zip.len() <= MAX_FILES, "it holds over {MAX_FILES} files, and a bundle has about a dozen");
     // Two tools could each take another of the two.
     ensure!(!zip.has_duplicate_names(), "it holds two files of the same name");
     let mut listed = Vec::new();
     for index in 0..zip.len() {
         let member = zip.by_index_data(index)?;
-        let (name, size) = (String::from_utf8_lossy(member.name_raw()).replace('\\', "/"), member.size());
+        let name = String::from_utf8_lossy(member.name_raw()).replace('\\', "/");
+        let size = member.size();
         let shown = printable(&name);
         let escapes = name.starts_with('/') || name.split('/').any(|part| part == "..") || name.get(1..2) == Some(":");
         ensure!(!escapes, "the path {shown} escapes from the bundle");
@@ -127,28 +140,7 @@ fn list_zip(path: &Path) -> Result<Vec<Listed>> {
         );
         if !name.ends_with('/') {
             let parts: Vec<_> = name.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-            listed.push(Listed { path: parts.join("/"), size, place: Place::Member(index) });
-        }
-    }
-    Ok(listed)
-}
-
-fn list_folder(top: &Path) -> Result<Vec<Listed>> {
-    let (mut listed, mut folders, mut seen) = (Vec::new(), vec![(top.to_owned(), String::new())], 0);
-    while let Some((folder, prefix)) = folders.pop() {
-        for entry in fs::read_dir(&folder).with_context(|| format!("cannot list {}", folder.display()))? {
-            seen += 1;
-            ensure!(seen <= MAX_FILES, "it holds over {MAX_FILES} files, and a bundle has about a dozen");
-            let entry = entry?;
-            let (path, metadata) = (format!("{prefix}{}", entry.file_name().display()), entry.metadata()?);
-            if metadata.is_dir() {
-                folders.push((entry.path(), path + "/"));
-            } else {
-                // No file of a bundle has such a name, so this link is never followed.
-                let is_lock = metadata.is_symlink() && entry.file_name().to_string_lossy().starts_with(EMACS_LOCK);
-                ensure!(metadata.is_file() || is_lock, "{} is a link or a device, not a file", printable(&path));
-                listed.push(Listed { path, size: metadata.len(), place: Place::File(entry.path()) });
-            }
+            listed.push(Listed { path: parts.join("/"), size, place: place(index) });
         }
     }
     Ok(listed)

@@ -3,12 +3,14 @@
 mod asn1;
 mod certificate;
 mod chain;
+#[cfg(feature = "write")]
 mod request;
 mod signature;
 mod token;
 
 use serde::Serialize;
 
+#[cfg(feature = "write")]
 pub use self::request::request;
 use self::token::Token;
 

@@ -2,6 +2,9 @@
 
 use der::asn1::{AnyRef, ObjectIdentifier as Oid};
 use p256::ecdsa::signature::hazmat::PrehashVerifier;
+use rsa::pkcs1::DecodeRsaPublicKey;
+use rsa::traits::PublicKeyParts;
+use rsa::{Pkcs1v15Sign, Pss, PublicKey};
 use sha2::{Digest, Sha256, Sha384, Sha512};
 use x509_cert::spki::{AlgorithmIdentifierRef, SubjectPublicKeyInfoRef};
 
@@ -11,6 +14,7 @@ pub const SHA256: Oid = Oid::new_unwrap("2.16.840.1.101.3.4.2.1");
 const SHA384: Oid = Oid::new_unwrap("2.16.840.1.101.3.4.2.2");
 const SHA512: Oid = Oid::new_unwrap("2.16.840.1.101.3.4.2.3");
 
+const RSA_BITS: std::ops::RangeInclusive<u32> = 2048..=8192;
 const RSA: Oid = Oid::new_unwrap("1.2.840.113549.1.1.1");
 const RSA_PSS: Oid = Oid::new_unwrap("1.2.840.113549.1.1.10");
 const RSA_SHA256: Oid = Oid::new_unwrap("1.2.840.113549.1.1.11");
@@ -112,16 +116,20 @@ impl Algorithm {
 }
 
 fn verify_rsa(key: &[u8], hash: Hash, padding: Padding, message: &[u8], signature: &[u8]) -> Option<()> {
-    use ring::signature::*;
-    let algorithm = match (padding, hash) {
-        (Padding::Pkcs1, Hash::Sha256) => &RSA_PKCS1_2048_8192_SHA256,
-        (Padding::Pkcs1, Hash::Sha384) => &RSA_PKCS1_2048_8192_SHA384,
-        (Padding::Pkcs1, Hash::Sha512) => &RSA_PKCS1_2048_8192_SHA512,
-        (Padding::Pss, Hash::Sha256) => &RSA_PSS_2048_8192_SHA256,
-        (Padding::Pss, Hash::Sha384) => &RSA_PSS_2048_8192_SHA384,
-        (Padding::Pss, Hash::Sha512) => &RSA_PSS_2048_8192_SHA512,
+    let key = PublicKey::from_pkcs1_der(key).ok().filter(|key| RSA_BITS.contains(&key.n().bit_width()))?;
+    if signature.len() != key.size() {
+        return None;
+    }
+    let digest = hash.digest(message);
+    let verified = match (padding, hash) {
+        (Padding::Pkcs1, Hash::Sha256) => key.verify(Pkcs1v15Sign::new::<Sha256>(), &digest, signature),
+        (Padding::Pkcs1, Hash::Sha384) => key.verify(Pkcs1v15Sign::new::<Sha384>(), &digest, signature),
+        (Padding::Pkcs1, Hash::Sha512) => key.verify(Pkcs1v15Sign::new::<Sha512>(), &digest, signature),
+        (Padding::Pss, Hash::Sha256) => key.verify(Pss::<Sha256>::new(), &digest, signature),
+        (Padding::Pss, Hash::Sha384) => key.verify(Pss::<Sha384>::new(), &digest, signature),
+        (Padding::Pss, Hash::Sha512) => key.verify(Pss::<Sha512>::new(), &digest, signature),
     };
-    UnparsedPublicKey::new(algorithm, key).verify(message, signature).ok()
+    verified.ok()
 }
 
 fn verify_ecdsa(key: SubjectPublicKeyInfoRef, digest: &[u8], signature: &[u8]) -> Option<()> {

@@ -3,9 +3,9 @@
 mod keys;
 mod seal;
 mod stream;
+mod table;
 
-use std::path::Path;
-use std::thread;
+use std::io::BufRead;
 
 use anyhow::{Result, anyhow, ensure};
 use sealtrail_protocol::DeviceId;
@@ -14,7 +14,8 @@ use sealtrail_verifier::{Detail, Finding, Report, Trust};
 use serde::Serialize;
 
 use self::seal::Sealed;
-use self::stream::{Stream, Table};
+use self::stream::Reading;
+use self::table::Table;
 use crate::IndexRange;
 use crate::bag::read::Bag;
 use crate::bag::{CHECKPOINT, CSV, EVIDENCE, INFO, NDJSON, PROOFS, REPORT, SIGNATURE, STATEMENT, TOKEN, info};
@@ -93,14 +94,23 @@ impl Outcome {
 }
 
 /// Checks the zip or folder at `path`. An error means that nothing can be said of it, good or bad.
-pub fn verify(path: &Path, trust: &Trust, held: Option<&Checkpoint>) -> Result<Outcome> {
-    let bag = Bag::open(path)?;
+#[cfg(feature = "os")]
+pub fn verify(path: &std::path::Path, trust: &Trust, held: Option<&Checkpoint>) -> Result<Outcome> {
+    verify_bag(&Bag::open(path)?, Reading::OwnThread, trust, held)
+}
+
+/// Checks a zip that is whole in memory, as a browser has it. An error means that nothing can be said of it.
+pub fn verify_in_memory(zip: &[u8], trust: &Trust, held: Option<&Checkpoint>) -> Result<Outcome> {
+    verify_bag(&Bag::in_memory(zip)?, Reading::ThisThread, trust, held)
+}
+
+fn verify_bag(bag: &Bag, reading: Reading, trust: &Trust, held: Option<&Checkpoint>) -> Result<Outcome> {
     let mut faults = Vec::new();
-    let Some(sealed) = Sealed::open(&bag, &mut faults)? else {
+    let Some(sealed) = Sealed::open(bag, &mut faults)? else {
         return Ok(Outcome { faults, report: None, contents: None });
     };
     let key = sealed.key;
-    let checked = Checker { bag: &bag, sealed, trust, held, damaged: &mut faults, untrue: Vec::new() }.run()?;
+    let checked = Checker { bag, reading, sealed, trust, held, damaged: &mut faults, untrue: Vec::new() }.run()?;
     if trust.export_keys.iter().all(|trusted| trusted.key != key) {
         // A bundle that is sound in all else cannot be told from one that was made after a change of keys.
         ensure!(
@@ -117,7 +127,8 @@ pub fn verify(path: &Path, trust: &Trust, held: Option<&Checkpoint>) -> Result<O
 }
 
 struct Checker<'a> {
-    bag: &'a Bag,
+    bag: &'a Bag<'a>,
+    reading: Reading,
     sealed: Sealed,
     trust: &'a Trust,
     held: Option<&'a Checkpoint>,
@@ -172,15 +183,16 @@ impl Checker<'_> {
         Ok(Some((report, contents)))
     }
 
-    /// Gives the three large files to `use_them`, while a thread for each unpacks and hashes it.
-    fn stream<T>(&mut self, use_them: impl FnOnce(&mut [Stream; 3]) -> T) -> T {
-        thread::scope(|scope| {
-            let mut streams = [EVIDENCE, CSV, NDJSON].map(|name| Stream::spawn(scope, self.bag, name));
-            let result = use_them(&mut streams);
-            self.damaged
-                .extend(streams.into_iter().filter_map(|stream| self.sealed.fault(stream.name, stream.digest())));
-            result
-        })
+    /// Gives the three large files to `use_them`, and holds each against its signed digest.
+    fn stream<T>(&mut self, use_them: impl FnOnce([&mut dyn BufRead; 3]) -> T) -> T {
+        let Self { bag, reading, .. } = *self;
+        let (((result, of_ndjson), of_csv), of_evidence) = reading.stream(bag, EVIDENCE, |evidence| {
+            reading.stream(bag, CSV, |csv| reading.stream(bag, NDJSON, |ndjson| use_them([evidence, csv, ndjson])))
+        });
+        for (name, digest) in [(EVIDENCE, of_evidence), (CSV, of_csv), (NDJSON, of_ndjson)] {
+            self.damaged.extend(self.sealed.fault(name, digest));
+        }
+        result
     }
 
     /// Holds the report and the exporter's statement against the evidence.
@@ -254,15 +266,20 @@ impl Checker<'_> {
 }
 
 /// Runs the evidence through the examiner, and gives the faults of the two tables.
-fn examine(head: &Head, examiner: &mut Examiner, [input, csv, ndjson]: &mut [Stream; 3]) -> Result<Vec<Fault>, Stop> {
+fn examine(
+    head: &Head,
+    examiner: &mut Examiner,
+    [mut input, csv, ndjson]: [&mut dyn BufRead; 3],
+) -> Result<Vec<Fault>, Stop> {
     let malformed = |error| Stop::format(EVIDENCE, error);
     let (mut csv, mut ndjson) = (Table::new(CSV, csv), Table::new(NDJSON, ndjson));
     csv.expect(CSV_HEADER.as_bytes());
-    evidence::read_version(input).map_err(malformed)?;
+    evidence::read_version(&mut input).map_err(malformed)?;
     loop {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let mut batch = Vec::new();
+        let mut bytes = 0;
         while bytes < BATCH_BYTES
-            && let Some(body) = evidence::read_body(input).map_err(malformed)?
+            && let Some(body) = evidence::read_body(&mut input).map_err(malformed)?
         {
             bytes += body.len() + size_of::<Record>();
             batch.push(Record::decode(head.statement.device, &body).map_err(malformed)?);

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io;
 
 use anyhow::{Result, bail, ensure};
-use sealtrail_client::text::printable;
 use sealtrail_protocol::registration::PublicKey;
+use sealtrail_verifier::text::printable;
 
 use crate::bag::read::{Bag, SMALL_BYTES};
 use crate::bag::*;

@@ -1,56 +1,122 @@
-//! Reading the large files once: the bytes that are judged are the bytes that are hashed.
+//! Reading a large file once: the bytes that are judged are the bytes that are hashed.
+//!
+//! A failure to read ends the file early for its user, and shows in place of the digest. The digest is that of the
+//! whole file, however much of it was used.
 
 use std::io::{self, BufRead, Read};
-use std::sync::mpsc::{Receiver, sync_channel};
-use std::thread::{Scope, ScopedJoinHandle};
 
 use sha2::{Digest as _, Sha256};
 
 use crate::bag::Digest;
 use crate::bag::read::Bag;
-use crate::fault::Fault;
 
 const CHUNK_BYTES: usize = 1 << 18;
-/// Enough for a reader to stay a whole batch ahead.
-const CHUNKS: usize = 32;
 
-/// A file that another thread unpacks and hashes. A failure ends it early, and shows in [`Stream::digest`].
-pub struct Stream<'scope> {
-    pub name: &'static str,
-    chunks: Receiver<Vec<u8>>,
+/// Who unpacks and hashes a file.
+#[derive(Clone, Copy)]
+pub enum Reading {
+    ThisThread,
+    #[cfg(feature = "os")]
+    OwnThread,
+}
+
+impl Reading {
+    /// Gives a file to `use_it`, and returns its result with the file's digest.
+    pub fn stream<T>(
+        self,
+        bag: &Bag,
+        name: &str,
+        use_it: impl FnOnce(&mut dyn BufRead) -> T,
+    ) -> (T, io::Result<Digest>) {
+        match self {
+            Self::ThisThread => on_this_thread(bag, name, use_it),
+            #[cfg(feature = "os")]
+            Self::OwnThread => on_own_thread(bag, name, use_it),
+        }
+    }
+}
+
+fn on_this_thread<T>(bag: &Bag, name: &str, use_it: impl FnOnce(&mut dyn BufRead) -> T) -> (T, io::Result<Digest>) {
+    let mut use_it = Some(use_it);
+    let mut result = None;
+    let digest = bag.read_with(name, |input| {
+        let mut chunks = HashedChunks::new(input);
+        result = use_it.take().map(|use_it| use_it(&mut Joined::new(&mut chunks)));
+        chunks.digest()
+    });
+    let on_nothing = || use_it.expect("a file that did not open was not used")(&mut io::empty());
+    (result.unwrap_or_else(on_nothing), digest)
+}
+
+#[cfg(feature = "os")]
+fn on_own_thread<T>(bag: &Bag, name: &str, use_it: impl FnOnce(&mut dyn BufRead) -> T) -> (T, io::Result<Digest>) {
+    /// Enough for the reader to stay a whole batch ahead.
+    const CHUNKS_AHEAD: usize = 32;
+
+    let (sender, receiver) = std::sync::mpsc::sync_channel(CHUNKS_AHEAD);
+    let pump = move |input: &mut dyn Read| {
+        let mut chunks = HashedChunks::new(input);
+        // With nobody listening, the digest is still wanted.
+        _ = chunks.try_for_each(|chunk| sender.send(chunk));
+        chunks.digest()
+    };
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| bag.read_with(name, pump));
+        let result = use_it(&mut Joined::new(receiver.into_iter()));
+        (result, reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// A file's chunks, up to its end or its first error.
+struct HashedChunks<'a> {
+    input: &'a mut dyn Read,
+    hasher: Sha256,
+    error: Option<io::Error>,
+}
+
+impl<'a> HashedChunks<'a> {
+    fn new(input: &'a mut dyn Read) -> Self {
+        Self { input, hasher: Sha256::new(), error: None }
+    }
+
+    fn digest(mut self) -> io::Result<Digest> {
+        self.by_ref().for_each(drop);
+        match self.error {
+            Some(error) => Err(error),
+            None => Ok(self.hasher.finalize().into()),
+        }
+    }
+}
+
+impl Iterator for HashedChunks<'_> {
+    type Item = Vec<u8>;
+
+    fn next(&mut self) -> Option<Vec<u8>> {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        if self.error.is_none() {
+            self.error = self.input.take(CHUNK_BYTES as u64).read_to_end(&mut chunk).err();
+        }
+        self.hasher.update(&chunk);
+        (self.error.is_none() && !chunk.is_empty()).then_some(chunk)
+    }
+}
+
+/// Chunks, read as one stream.
+struct Joined<I> {
+    chunks: I,
     current: io::Cursor<Vec<u8>>,
-    reader: ScopedJoinHandle<'scope, io::Result<Digest>>,
 }
 
-impl<'scope> Stream<'scope> {
-    pub fn spawn(scope: &'scope Scope<'scope, '_>, bag: &'scope Bag, name: &'static str) -> Self {
-        let (sender, chunks) = sync_channel(CHUNKS);
-        let pump = move |input: &mut dyn Read| {
-            let mut hasher = Sha256::new();
-            loop {
-                let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-                if input.take(CHUNK_BYTES as u64).read_to_end(&mut chunk)? == 0 {
-                    return Ok(hasher.finalize().into());
-                }
-                hasher.update(&chunk);
-                // With nobody listening, the digest is still wanted.
-                _ = sender.send(chunk);
-            }
-        };
-        Self { name, chunks, current: io::Cursor::default(), reader: scope.spawn(move || bag.read_with(name, pump)) }
-    }
-
-    /// The digest of the whole file, however much of it was used.
-    pub fn digest(self) -> io::Result<Digest> {
-        drop(self.chunks);
-        self.reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+impl<I> Joined<I> {
+    fn new(chunks: I) -> Self {
+        Self { chunks, current: io::Cursor::default() }
     }
 }
 
-impl BufRead for Stream<'_> {
+impl<I: Iterator<Item = Vec<u8>>> BufRead for Joined<I> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.current.fill_buf()?.is_empty() {
-            self.current = io::Cursor::new(self.chunks.recv().unwrap_or_default());
+            self.current = io::Cursor::new(self.chunks.next().unwrap_or_default());
         }
         self.current.fill_buf()
     }
@@ -60,57 +126,10 @@ impl BufRead for Stream<'_> {
     }
 }
 
-impl Read for Stream<'_> {
+impl<I: Iterator<Item = Vec<u8>>> Read for Joined<I> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.fill_buf()?.read(buffer)?;
         self.consume(length);
         Ok(length)
     }
-}
-
-/// A text file that must be, byte for byte, what the checker itself would write.
-pub struct Table<R> {
-    name: &'static str,
-    input: R,
-    line: usize,
-    fault: Option<Fault>,
-}
-
-impl<R: BufRead> Table<R> {
-    pub fn new(name: &'static str, input: R) -> Self {
-        Self { name, input, line: 1, fault: None }
-    }
-
-    /// Compares the next whole lines.
-    pub fn expect(&mut self, expected: &[u8]) {
-        let mut done = 0;
-        while self.fault.is_none() && done < expected.len() {
-            let (found, rest) = (self.input.fill_buf().unwrap_or_default(), &expected[done..]);
-            let length = found.len().min(rest.len());
-            if length == 0 || found[..length] != rest[..length] {
-                let same = found.iter().zip(rest).take_while(|(a, b)| a == b).count();
-                self.fault = Some(self.difference(expected, done + same));
-            }
-            self.input.consume(length);
-            done += length;
-        }
-        self.line += lines(expected);
-    }
-
-    pub fn finish(mut self) -> Option<Fault> {
-        let has_more = !self.input.fill_buf().unwrap_or_default().is_empty();
-        let problem = format!("from line {} on it holds what the evidence does not", self.line);
-        self.fault.or_else(|| has_more.then(|| Fault::new(self.name, problem)))
-    }
-
-    fn difference(&self, expected: &[u8], at: usize) -> Fault {
-        let start = expected[..at].iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
-        let wanted = expected[start..].split(|byte| *byte == b'\n').next().unwrap_or_default();
-        let (line, wanted) = (self.line + lines(&expected[..at]), String::from_utf8_lossy(wanted.trim_ascii_end()));
-        Fault::new(self.name, format_args!("line {line} is not what the evidence gives, which is: {wanted:.200}"))
-    }
-}
-
-fn lines(bytes: &[u8]) -> usize {
-    memchr::memchr_iter(b'\n', bytes).count()
 }

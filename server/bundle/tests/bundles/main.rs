@@ -6,6 +6,7 @@ mod disclosure;
 mod dishonesty;
 mod fixtures;
 mod keys;
+mod memory;
 mod omissions;
 mod support;
 mod timestamps;

@@ -1,5 +1,4 @@
 mod calls;
-mod send;
 mod sieve;
 #[path = "../support/mod.rs"]
 mod support;

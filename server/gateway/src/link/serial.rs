@@ -13,7 +13,7 @@ use sealtrail_client::backoff::pause;
 use super::options::Options;
 use super::{Link, stream};
 use crate::intake::Intake;
-use crate::log::{Fault, say};
+use crate::log::{self, Fault};
 
 const BAUD: u32 = 115_200;
 const REOPEN: Duration = Duration::from_millis(250);
@@ -62,11 +62,11 @@ impl Link for Serial {
             match self.open() {
                 Ok(port) => {
                     fault.clear();
-                    say(&name, format_args!("open at {} baud", self.baud));
+                    log::info(&name, format_args!("open at {} baud", self.baud));
                     match stream::carry(&name, port, self.acks, intake) {
                         _ if intake.is_stopping() => {}
-                        Ok(()) => say(&name, "unplugged"),
-                        Err(error) => say(&name, format_args!("unplugged: {error}")),
+                        Ok(()) => log::warn(&name, "unplugged"),
+                        Err(error) => log::warn(&name, format_args!("unplugged: {error}")),
                     }
                 }
                 Err(error) => fault.raise(&name, format!("waiting for the port: {error:#}")),

@@ -14,7 +14,7 @@ use super::Link;
 use super::options::Options;
 use super::stream::{self, TICK, is_ready};
 use crate::intake::{Intake, Throttle};
-use crate::log::say;
+use crate::log;
 
 /// Under the usual limit of 1,024 open files, so that the spool can always open its own.
 const CONNECTIONS: usize = 500;
@@ -53,11 +53,11 @@ impl Tcp {
 
 impl Link for Tcp {
     fn run(&self, intake: &Intake) {
-        say(&self.name, "listening");
+        log::info(&self.name, "listening");
         let (crowded, failing) = (Throttle::default(), &Throttle::default());
         let warn = move |what: &str, error: io::Error| {
             if failing.is_due() {
-                say(&self.name, format_args!("{what}: {error}"));
+                log::warn(&self.name, format_args!("{what}: {error}"));
             }
         };
         thread::scope(|scope| {
@@ -70,7 +70,10 @@ impl Link for Tcp {
                 // A newcomer stays in the kernel's queue: closing on it would lose what it has sent.
                 if threads.len() >= self.connections {
                     if crowded.is_due() {
-                        say(&self.name, format_args!("at its limit of connections={}; others wait", self.connections));
+                        log::warn(
+                            &self.name,
+                            format_args!("at its limit of connections={}; others wait", self.connections),
+                        );
                     }
                     thread::sleep(TICK);
                     continue;

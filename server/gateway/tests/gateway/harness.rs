@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions};
-use sealtrail_signer::acknowledgement;
+use sealtrail_protocol::frame::acknowledgement;
 use tempfile::NamedTempFile;
 
 use crate::support::{Process, TOKEN, wait_until};

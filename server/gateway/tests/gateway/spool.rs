@@ -8,7 +8,7 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use sealtrail_signer::acknowledgement;
+use sealtrail_protocol::frame::acknowledgement;
 
 use crate::harness::{Gateway, TCP, available, expect_acknowledged, spool_files, spooled};
 use crate::support::{Backend, Port, frame, frames, split, wait_until};

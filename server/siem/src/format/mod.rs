@@ -3,6 +3,7 @@
 mod cef;
 mod ecs;
 mod ocsf;
+pub mod terminal;
 
 use std::io;
 
@@ -129,7 +130,7 @@ fn own_fields(event: &Event) -> Value {
 }
 
 /// Compact JSON that also escapes what JSON lets through and some readers take for a line's end, such as U+2028.
-pub(crate) fn json_line(value: &impl Serialize) -> String {
+pub fn json_line(value: &impl Serialize) -> String {
     let mut line = Vec::with_capacity(512);
     value.serialize(&mut serde_json::Serializer::with_formatter(&mut line, OneLine)).expect("every key is a string");
     String::from_utf8(line).expect("JSON is UTF-8")

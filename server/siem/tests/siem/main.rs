@@ -6,4 +6,3 @@ mod samples;
 #[path = "../../../client/tests/support/mod.rs"]
 mod support;
 mod syslog;
-mod tail;

@@ -1,12 +1,10 @@
 //! Checkpoints: c2sp.org/tlog-checkpoint in a c2sp.org/signed-note.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use ed25519_dalek::SigningKey;
-use signed_note::{Note, NoteError, StandardSigner, StandardVerifier, Verifier, VerifierList};
 use tlog_tiles::EMPTY_HASH;
-use zeroize::Zeroizing;
 
 use super::Hash;
+use super::note::{Note, NoteKey};
 use crate::caveat::Caveat;
 use crate::standing::{KeyRole, Standing};
 use crate::trust::{Trust, TrustedKey};
@@ -62,22 +60,22 @@ impl Checkpoint {
 
     /// Reads a note whose signature does not matter, because it stands in the trust file itself.
     pub(crate) fn vouched_for(note: &str) -> Result<Self, CheckpointError> {
-        let parsed = Note::from_bytes(note.as_bytes()).map_err(|_| CheckpointError::Malformed)?;
-        let body = tlog_tiles::Checkpoint::from_bytes(parsed.text()).map_err(|_| CheckpointError::Malformed)?;
+        let parsed = Note::parse(note).ok_or(CheckpointError::Malformed)?;
+        let body =
+            tlog_tiles::Checkpoint::from_bytes(parsed.text.as_bytes()).map_err(|_| CheckpointError::Malformed)?;
         Ok(Self { origin: body.origin().into(), size: body.size(), root: *body.hash(), note: note.into() })
     }
 
     /// The listed keys that signed it, whatever their standing.
     fn signers<'t>(&self, trust: &'t Trust) -> Result<Vec<&'t TrustedKey<String>>, CheckpointError> {
-        let parsed = Note::from_bytes(self.note.as_bytes()).map_err(|_| CheckpointError::Malformed)?;
+        let parsed = Note::parse(&self.note).ok_or(CheckpointError::Malformed)?;
         let mut signers = Vec::new();
         for trusted in &trust.ledger_keys {
-            let key = StandardVerifier::new(&trusted.key).ok().filter(|key| key.name() == self.origin);
-            let Some(key) = key else { continue };
-            match parsed.verify(&VerifierList::new(vec![Box::new(key)])) {
-                Ok(_) => signers.push(trusted),
-                Err(NoteError::UnverifiedNote) => {}
-                Err(_) => return Err(CheckpointError::BadSignature),
+            let key = NoteKey::parse(&trusted.key).filter(|key| key.name() == self.origin);
+            match key.and_then(|key| parsed.holds_under(&key)) {
+                Some(true) => signers.push(trusted),
+                Some(false) => return Err(CheckpointError::BadSignature),
+                None => {}
             }
         }
         Ok(signers)
@@ -129,20 +127,16 @@ impl Checkpoint {
 
 /// Signs checkpoints under one origin, which is also its key's name.
 pub struct CheckpointSigner {
-    origin: String,
-    signer: StandardSigner,
+    secret: SigningKey,
+    public: NoteKey,
     verifier_key: String,
 }
 
 impl CheckpointSigner {
     pub fn new(origin: &str, secret: &[u8; 32]) -> Result<Self, CheckpointError> {
-        const ED25519: &[u8] = &[1];
-        let public = [ED25519, SigningKey::from_bytes(secret).verifying_key().as_bytes()].concat();
-        let name_and_id = format!("{origin}+{:08x}", signed_note::key_id(origin, &public));
-        let private = Zeroizing::new(BASE64_STANDARD.encode(Zeroizing::new([ED25519, secret].concat())));
-        let signer = StandardSigner::new(&Zeroizing::new(format!("PRIVATE+KEY+{name_and_id}+{}", *private)));
-        let verifier_key = format!("{name_and_id}+{}", BASE64_STANDARD.encode(public));
-        Ok(Self { origin: origin.into(), signer: signer.map_err(|_| CheckpointError::BadOrigin)?, verifier_key })
+        let secret = SigningKey::from_bytes(secret);
+        let public = NoteKey::new(origin, secret.verifying_key()).ok_or(CheckpointError::BadOrigin)?;
+        Ok(Self { verifier_key: public.encode(), secret, public })
     }
 
     /// What a trust file lists for this signer.
@@ -152,9 +146,8 @@ impl CheckpointSigner {
 
     /// Ed25519 is deterministic, so one tree always gives the same note.
     pub fn sign(&self, size: u64, root: Hash) -> String {
-        let body = tlog_tiles::Checkpoint::new(&self.origin, size, root, "").expect("the origin is a valid key name");
-        let mut note = Note::new(&body.to_bytes(), &[]).expect("a checkpoint is a valid note");
-        note.add_sigs(&[&self.signer]).expect("Ed25519 signs anything");
-        String::from_utf8(note.to_bytes()).expect("a note is UTF-8")
+        let body =
+            tlog_tiles::Checkpoint::new(self.public.name(), size, root, "").expect("the origin is a valid key name");
+        self.public.sign(&self.secret, str::from_utf8(&body.to_bytes()).expect("a checkpoint is UTF-8"))
     }
 }

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod frontier;
 mod leaf;
+pub(crate) mod note;
 
 pub use checkpoint::{Checkpoint, CheckpointError, CheckpointSigner};
 pub use frontier::Frontier;

@@ -43,7 +43,7 @@ fn an_outbox_sends_again_what_went_unheard_before_the_cut() {
     let (flash, unheard) = live("logger-outbox", key.flash(Mode::Outbox), 1);
     let unheard = key.audit(&unheard).lines;
     let mut board = Board::boot("logger-outbox", &flash);
-    board.uart.answer = sealtrail_signer::acknowledgement;
+    board.uart.answer = sealtrail_protocol::frame::acknowledgement;
     // More than the ring holds, so the acknowledgements must have freed it.
     board.uart.read_until(|bytes| bytes.windows(17).any(|text| text == b"sample 0000000080"));
     let audit = key.audit(&board.cut_power().1);

@@ -3,8 +3,9 @@ use crate::{
     board::{Board, Cut, Defect},
     judge::{Judge, Violation, check_one_signature_an_index, entries, index_of},
 };
+use sealtrail_protocol::frame::acknowledgement;
 use sealtrail_signer::{
-    Status, acknowledgement,
+    Status,
     device::{Device, Layout, Mode},
 };
 

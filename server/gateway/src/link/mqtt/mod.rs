@@ -18,7 +18,7 @@ use sealtrail_client::sieve::{Sieve, Sifted};
 use super::Link;
 use super::options::Options;
 use crate::intake::{Intake, READ_BYTES, Stopping};
-use crate::log::{Fault, say};
+use crate::log::{self, Fault};
 use connection::{Connection, KEEP_ALIVE_SECONDS};
 
 const TOPIC: &str = "sealtrail/+";
@@ -96,7 +96,10 @@ impl Mqtt {
         for (topic, grant) in self.topics.iter().zip(grants) {
             ensure!(*grant != SubscribeReasonCode::Failure, "the broker refused the subscription to {topic}");
             if *grant == SubscribeReasonCode::Success(QoS::AtMostOnce) {
-                say(&self.name, format_args!("{topic} has QoS 0 only, so the broker keeps nothing for the gateway"));
+                log::warn(
+                    &self.name,
+                    format_args!("{topic} has QoS 0 only, so the broker keeps nothing for the gateway"),
+                );
             }
         }
         Ok(())
@@ -139,7 +142,7 @@ impl Link for Mqtt {
             let outcome = self.converse(intake, || {
                 backoff.reset();
                 fault.clear();
-                say(&self.name, format_args!("subscribed to {} as {}", self.topics.join(", "), self.client_id));
+                log::info(&self.name, format_args!("subscribed to {} as {}", self.topics.join(", "), self.client_id));
             });
             if let Err(error) = outcome {
                 fault.raise(&self.name, format!("waiting for the broker: {error:#}"));

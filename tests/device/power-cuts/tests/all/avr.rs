@@ -2,9 +2,9 @@
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
 use sealtrail_avr_sim::{Avr, SECOND, firmware};
 use sealtrail_power_cuts::judge::{Judge, check_one_signature_an_index, entries, index_of};
+use sealtrail_protocol::frame::acknowledgement;
 use sealtrail_protocol::{Parameters, Scheme, Suite};
 use sealtrail_signer::{
-    acknowledgement,
     device::Mode,
     image::{ImageArgs, intel_hex, write_extras},
 };

@@ -5,9 +5,10 @@ use sealtrail_power_cuts::{
     judge::{Judge, entries, index_of},
     story::deliver,
 };
+use sealtrail_protocol::frame::acknowledgement;
 use sealtrail_protocol::{DeviceId, Parameters, frame};
 use sealtrail_signer::{
-    Status, acknowledgement,
+    Status,
     device::{Device, Layout, Mode},
     image::ImageArgs,
 };

@@ -172,7 +172,7 @@ fn a_full_outbox_resends_and_keeps_audit_events_waiting_undropped() {
         rig.sent.clear();
 
         let mut device = rig.start("scenarios", "many_events");
-        device.answer = sealtrail_signer::acknowledgement;
+        device.answer = sealtrail_protocol::frame::acknowledgement;
         device.read_until(|sent| contains(sent, b"the last") && sent.ends_with(&[0]));
         let audit = rig.hear(device.kill());
         assert_eq!((audit.lines.len(), audit.report.dropped, audit.findings()), (unheard + 101, 0, vec![]));

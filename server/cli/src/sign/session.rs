@@ -5,8 +5,8 @@ use super::{
     progress::{Progress, warn},
     source::{Input, Rest, Source},
 };
-use crate::{Error, MAX_PAYLOAD, Signer};
 use anyhow::{Context, Result, bail};
+use sealtrail_signer::{Error, MAX_PAYLOAD, Signer};
 use std::{
     io::Write,
     sync::atomic::{AtomicBool, Ordering},

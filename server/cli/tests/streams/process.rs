@@ -78,8 +78,8 @@ impl Site {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_sign-only"));
-        command.args(["--key", "key"]).args(arguments.split_whitespace());
+        let mut command = self.program(env!("CARGO_BIN_EXE_sealtrail"));
+        command.args(["sign", "--key", "key"]).args(arguments.split_whitespace());
         command
     }
 

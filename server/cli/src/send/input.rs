@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
-use crate::ingest::BATCH_BYTES;
-use crate::sieve::{Sieve, Sifted};
+use sealtrail_client::ingest::BATCH_BYTES;
+use sealtrail_client::sieve::{Sieve, Sifted};
 
 const READ_BYTES: usize = 1 << 16;
 /// With [`READ_BYTES`], the bound on what is read ahead: one batch.

@@ -217,7 +217,7 @@ fn a_closed_pipe_stops_it() {
 
 #[test]
 fn a_c_program_built_on_the_installed_cmake_package_shares_the_key_file() {
-    let (root, program) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.."), "target/cmake/sign_arguments");
+    let (root, program) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), "target/cmake/sign_arguments");
     let make = Command::new("make").current_dir(&root).arg(program).env_remove("MAKEFLAGS").output().unwrap();
     assert!(make.status.success(), "{}", String::from_utf8_lossy(&make.stderr));
     let mut site = site();

@@ -16,11 +16,12 @@ use anyhow::{Context, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::text::count;
-use crate::{Client, ClientArgs, Error};
 use input::Input;
 pub use report::Report;
 use rescue::Rescue;
+use sealtrail_client::ingest::refused_frames;
+use sealtrail_client::text::count;
+use sealtrail_client::{Client, ClientArgs, Error};
 
 /// However short the patience, one upload may take this long.
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -118,7 +119,7 @@ impl Upload {
         let Some(client) = self.client.as_ref().ok().filter(|_| !body.is_empty()) else { return body };
         match client.post_frames(&body) {
             Ok(reply) => {
-                let refused = crate::ingest::refused_frames(&reply, &body);
+                let refused = refused_frames(&reply, &body);
                 self.report.add(reply);
                 refused
             }

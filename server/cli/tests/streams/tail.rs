@@ -3,9 +3,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, Command, FromArgMatches};
 use sealtrail_api::event::Event;
+use sealtrail_cli::tail::{TailArgs, follow};
 use sealtrail_client::ClientArgs;
 use sealtrail_siem::Format;
-use sealtrail_siem::tail::{TailArgs, follow};
 use serde_json::json;
 
 use crate::samples::{events, lines};

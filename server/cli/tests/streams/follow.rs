@@ -126,7 +126,7 @@ fn a_damaged_or_newer_cursor_is_named_as_that() {
 #[test]
 fn it_goes_on_from_a_cursor_of_version_1() {
     let mut site = site_with("one\ntwo\nthree\n");
-    fs::write(site.path("key.follow"), include_str!("../../../../fixtures/signer-v1/app.log.follow")).unwrap();
+    fs::write(site.path("key.follow"), include_str!("../../../../tests/fixtures/signer-v1/app.log.follow")).unwrap();
     assert_eq!(stop(follow_until(&site, "three")), "");
     assert_eq!(site.lines(), ["three"]);
 }

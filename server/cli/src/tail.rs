@@ -4,16 +4,12 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use sealtrail_api::event::{Body, Event, EventType, VERSION, Verdict};
+use anyhow::Context;
+use sealtrail_api::event::EventType;
 use sealtrail_client::backoff::{Backoff, pause};
-use sealtrail_client::text::printable;
 use sealtrail_client::{Client, ClientArgs, Page, segment};
-use serde::Deserialize;
+use sealtrail_siem::{json_line, terminal_line};
 use serde_json::Value;
-
-use crate::describe::{Describe, SEVERITY_NAMES, rfc3339};
-use crate::format::json_line;
 
 const PAGE: usize = 500;
 const POLL: Duration = Duration::from_millis(500);
@@ -64,7 +60,7 @@ pub fn follow(args: &TailArgs, out: &mut impl Write, stop: &AtomicBool) -> anyho
     let mut page: Page<Vec<Value>> = client.get_page(&path, &[])?;
     loop {
         for event in page.body.iter().filter(|event| is_wanted(args, event)) {
-            writeln!(out, "{}", if args.json { json_line(event) } else { show(event)? })?;
+            writeln!(out, "{}", if args.json { json_line(event) } else { terminal_line(event)? })?;
         }
         out.flush()?;
         let next = page.next.context("the backend's page has no next link. Check that it is of this release")?;
@@ -99,26 +95,4 @@ fn is_wanted(args: &TailArgs, event: &Value) -> bool {
     let device = &event["device"];
     (args.only.is_empty() || args.only.iter().any(|wanted| event["type"] == wanted.into_str()))
         && (args.devices.is_empty() || args.devices.iter().any(|name| device["name"] == *name || device["id"] == *name))
-}
-
-/// One line, in which nothing can move the cursor. The verdict stands before any text that a device chose.
-fn show(json: &Value) -> anyhow::Result<String> {
-    if json["version"] != VERSION {
-        bail!("the feed has version {}, which this release does not know", json_line(&json["version"]));
-    }
-    // A type of event from a later release.
-    let Ok(Event { time, body, .. }) = Event::deserialize(json) else { return Ok(json_line(json)) };
-    let name = body.device().map_or("ledger", |device| &device.name);
-    let heading = match &body {
-        Body::Entry(entry) => {
-            let verdict = entry.verdict.into_str();
-            let verdict = if entry.verdict == Verdict::Verified { verdict.to_owned() } else { verdict.to_uppercase() };
-            let label = if entry.kind == "log" { SEVERITY_NAMES[usize::from(entry.severity & 7)] } else { &entry.kind };
-            format!("{verdict} {name} #{} {label}", entry.index)
-        }
-        Body::Finding(finding) => format!("FINDING {name} {} {}", finding.kind, finding.change),
-        Body::VerdictChanged(_) => format!("CHANGED {name}"),
-        Body::Checkpoint(_) => "checkpoint".to_owned(),
-    };
-    Ok(printable(format!("{} {heading}: {}", rfc3339(time), body.message())))
 }

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use sealtrail_cli::send::{Report, SendArgs, upload};
 use sealtrail_client::ClientArgs;
-use sealtrail_client::send::{Report, SendArgs, upload};
 use tempfile::TempDir;
 
 use crate::support::{Backend, Port, TOKEN, frame, frames, wait_until};

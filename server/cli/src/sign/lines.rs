@@ -1,4 +1,4 @@
-use crate::MAX_PAYLOAD;
+use sealtrail_signer::MAX_PAYLOAD;
 
 pub enum Line<'a> {
     Whole(&'a [u8]),

@@ -5,7 +5,7 @@ use std::fmt;
 
 use sealtrail_api::frames::{Ingested, RefusedFrames};
 
-use crate::text::count;
+use sealtrail_client::text::count;
 
 /// Past this many devices, refusals are counted and not listed.
 const MOST_LISTED: usize = 20;

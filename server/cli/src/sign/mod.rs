@@ -7,10 +7,10 @@ mod progress;
 mod session;
 mod source;
 
-use crate::Signer;
 use anyhow::{Context, Result, bail};
 use follow::Follower;
 use output::Output;
+use sealtrail_signer::Signer;
 use session::Session;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use source::{Source, Stream};
