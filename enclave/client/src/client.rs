@@ -53,7 +53,9 @@ pub struct Client {
 impl Client {
     /// `address` is `host:port`. Nothing is sent until the first question.
     pub fn new(address: impl ToString, comc: &TrustedComc, caller: &CallerKey) -> Self {
-        let (address, comc, caller) = (address.to_string(), comc.clone(), caller.clone());
+        let address = address.to_string();
+        let comc = comc.clone();
+        let caller = caller.clone();
         Self { address, comc, caller, timeout: REPLY_TIMEOUT, idle: Mutex::default() }
     }
 

@@ -13,7 +13,8 @@ pub fn hand_over(
     target: &Client,
     mut progress: impl FnMut(u32, u32),
 ) -> Result<u32, Error> {
-    let (order, mut from) = (&order.encode(), 0);
+    let order = &order.encode();
+    let mut from = 0;
     loop {
         let (end, total, parcel) = match source.exchange(&Ask::Export { order, from })? {
             Reply::Parcel { end, total, parcel } if end > from || end == total => (end, total, parcel),

@@ -46,7 +46,9 @@ impl Admission {
 
     fn decode(signed: &[u8]) -> Result<(Self, [u8; 64]), FormatError> {
         let mut reader = Reader::versioned("the list of callers", VERSION, signed)?;
-        let (comc, serial, count) = (ComcId(reader.array()?), reader.u64()?, reader.u32()? as usize);
+        let comc = ComcId(reader.array()?);
+        let serial = reader.u64()?;
+        let count = reader.u32()? as usize;
         if count > MAX_CALLERS {
             return Err(reader.malformed("it has over 4,096 callers"));
         }

@@ -108,7 +108,8 @@ impl Channel {
         if frame.len() > MAX_FRAME || frame.len().is_multiple_of(NOISE_MESSAGE) {
             return None;
         }
-        let (mut message, mut length) = (vec![0; frame.len()], 0);
+        let mut message = vec![0; frame.len()];
+        let mut length = 0;
         for chunk in frame.chunks(NOISE_MESSAGE) {
             length += self.0.read_message(chunk, &mut message[length..]).ok()?;
         }

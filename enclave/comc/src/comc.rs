@@ -63,7 +63,8 @@ pub struct Comc {
 impl Comc {
     pub fn open(platform: &dyn Platform, sealed: &[u8], on_hardware: bool) -> Result<Self, Error> {
         let identity = Identity::unseal(platform, sealed)?;
-        let (id, key) = (identity.certificate_key.identity(), ChannelKey::of(&identity.channel_secret));
+        let id = identity.certificate_key.identity();
+        let key = ChannelKey::of(&identity.channel_secret);
         Ok(Self {
             founding: Description { id, key, charter: identity.charter },
             measurement: platform.measurement(),
@@ -175,7 +176,8 @@ impl Comc {
             return Err(Error::OtherShare { held: self.share(), offered: share });
         }
         let registration = Registration::decode(registration)?;
-        let (expected, found) = (self.description().charter.provisioner, registration.provisioner());
+        let expected = self.description().charter.provisioner;
+        let found = registration.provisioner();
         if found != expected {
             return Err(Error::OtherProvisioner { expected, found });
         }
@@ -213,7 +215,8 @@ impl Comc {
         }
         let contents = channel::unwrap(&self.channel_secret, &source, &order.hash(), parcel);
         let contents = contents.ok_or(Error::Refused("the parcel is not from the order's source, or is altered"))?;
-        let (mut reader, mut records) = (Reader::new("the parcel", &contents), Vec::new());
+        let mut reader = Reader::new("the parcel", &contents);
+        let mut records = Vec::new();
         while !reader.rest().is_empty() {
             records.push(self.keep(Device::read(self.share(), &mut reader)?)?);
         }

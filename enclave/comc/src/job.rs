@@ -142,7 +142,8 @@ impl Job {
 
     /// Brings the mark into the epoch of the next turn's index, unless the slice ends first.
     fn approach(&mut self, device: &Device, mark: &mut Mark, stop: u32, found: &mut Found) -> bool {
-        let (share, index) = (&device.share, self.turns[self.turns_done].index);
+        let share = &device.share;
+        let index = self.turns[self.turns_done].index;
         let length = share.parameters().epoch_length;
         let epoch = index >> length.ilog2();
         if mark.next == index && mark.cursor.epoch() == epoch {
@@ -158,7 +159,8 @@ impl Job {
             if self.steps >= stop {
                 return false;
             }
-            let (from, waypoint) = (mark.cursor.epoch(), next_waypoint(mark.cursor.epoch()));
+            let from = mark.cursor.epoch();
+            let waypoint = next_waypoint(mark.cursor.epoch());
             let to = epoch.min(waypoint).min(from + (stop - self.steps));
             share.seek(&mut mark.cursor, to);
             mark.next = to * length;

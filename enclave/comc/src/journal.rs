@@ -60,7 +60,8 @@ impl Journal {
 
     /// The nonce is random, because a host can roll any counter back.
     fn seal(&self, parts: &[&[u8]]) -> Vec<u8> {
-        let (nonce, plain) = (random::<12>(), Zeroizing::new(parts.concat()));
+        let nonce = random::<12>();
+        let plain = Zeroizing::new(parts.concat());
         let encrypted = self.0.encrypt((&*nonce).into(), Payload { msg: &plain, aad: &[VERSION] });
         [&[VERSION], &nonce[..], &encrypted.expect("AES-GCM takes any length that fits in memory")].concat()
     }

@@ -74,7 +74,10 @@ impl Order {
 
     pub fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
         let mut reader = Reader::versioned("the order", VERSION, bytes)?;
-        let (share, kind, first, second) = (reader.u8()?, reader.u8()?, reader.array()?, reader.array()?);
+        let share = reader.u8()?;
+        let kind = reader.u8()?;
+        let first = reader.array()?;
+        let second = reader.array()?;
         let action = match kind {
             HANDOVER => Action::Handover { source: ChannelKey(first), target: ChannelKey(second) },
             SUCCESSION => Action::Succession { from: PublicKey(first), to: PublicKey(second) },

@@ -45,7 +45,8 @@ impl From<FormatError> for SealError {
 }
 
 pub(crate) fn seal(platform: &dyn Platform, plain: &[u8]) -> Result<Vec<u8>, SealError> {
-    let (key_id, level) = (random(), platform.security_version());
+    let key_id = random();
+    let level = platform.security_version();
     let mut sealed =
         [MAGIC, &[VERSION][..], &platform.measurement(), &*key_id, &level.processor, &level.enclave.to_le_bytes()]
             .concat();
@@ -63,7 +64,9 @@ pub(crate) fn unseal(platform: &dyn Platform, sealed: &[u8]) -> Result<Zeroizing
         VERSION => {}
         version => return Err(SealError::UnknownVersion(version)),
     }
-    let (sealer, own, key_id) = (reader.array()?, platform.measurement(), reader.array()?);
+    let sealer = reader.array()?;
+    let own = platform.measurement();
+    let key_id = reader.array()?;
     let level = SecurityVersion { processor: reader.array()?, enclave: u16::from_le_bytes(reader.array()?) };
     if sealer != own {
         return Err(SealError::OtherEnclave { sealer, own });

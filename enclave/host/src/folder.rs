@@ -171,7 +171,8 @@ impl Folder {
 
     /// Signs a new list of callers, and gives it. A running replica takes it up at once.
     pub fn admit(&self, custodian: &SigningKey, add: &[ChannelKey], remove: &[ChannelKey]) -> Result<Vec<ChannelKey>> {
-        let (comc, key) = (self.settings()?.comc, PublicKey::of(custodian));
+        let comc = self.settings()?.comc;
+        let key = PublicKey::of(custodian);
         ensure!(comc.custodian == Some(key), "that key is not the custodian's of ComC {}", comc.name);
         let turn = File::open(&self.0)?;
         turn.lock()?;

@@ -81,7 +81,8 @@ fn replay(file: &mut impl Read, mut load: impl FnMut(Vec<&[u8]>) -> Result<()>) 
         Some([version]) => bail!("it has version {version}, which this release does not know"),
         _ => bail!("it is damaged, or is not a ComC's journal"),
     }
-    let (mut end, mut batch) = (START, Vec::new());
+    let mut end = START;
+    let mut batch = Vec::new();
     loop {
         let record = next_record(file).with_context(|| format!("at byte {end}"))?;
         let last = record.is_none();

@@ -74,7 +74,8 @@ impl Replica {
 
     /// Gives the enclave the custodian's list if the file has changed. A bad list is reported once and changes nothing.
     pub fn refresh_callers(&self) -> Result<()> {
-        let (mut given, path) = (locked(&self.callers), self.folder.callers());
+        let mut given = locked(&self.callers);
+        let path = self.folder.callers();
         let list = match std::fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             list => list.with_context(|| format!("cannot read {}", path.display()))?,

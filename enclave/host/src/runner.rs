@@ -108,13 +108,15 @@ pub fn quote(report_for: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> Result<Vec<u8
     let mut child = command.arg("quote").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (mut input, mut output) = child.stdin.take().zip(child.stdout.take()).context("the runner has no pipes")?;
     let exchange = move || -> Result<Vec<u8>> {
-        let (mut target_info, mut quote) = ([0; TARGET_INFO_BYTES], Vec::new());
+        let mut target_info = [0; TARGET_INFO_BYTES];
+        let mut quote = Vec::new();
         output.read_exact(&mut target_info).context("the quoting enclave gave no target info")?;
         input.write_all(&report_for(&target_info)?)?;
         output.read_to_end(&mut quote)?;
         Ok(quote)
     };
-    let (quote, exit) = (exchange(), child.wait()?);
+    let quote = exchange();
+    let exit = child.wait()?;
     let quote = quote?;
     ensure!(exit.success(), "the quoting enclave gave no quote");
     Ok(quote)

@@ -69,7 +69,8 @@ impl Server {
         // glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one, each batch's
         // buffers would go back to the kernel and be faulted in again, at a tenth of the batch's cost.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
-        let (replica, listener) = (self.replica.clone(), self.listener);
+        let replica = self.replica.clone();
+        let listener = self.listener;
         thread::spawn(move || accept(&listener, &replica));
         let mut last_complaint = String::new();
         loop {
@@ -84,7 +85,8 @@ impl Server {
     }
 
     fn announce(&self) -> Result<()> {
-        let (comc, devices) = (&self.replica.settings().comc, self.replica.status()?.devices);
+        let comc = &self.replica.settings().comc;
+        let devices = self.replica.status()?.devices;
         let mode = match comc.mode {
             Mode::Native => "native: an ordinary process, with no isolation",
             Mode::Simulated => "simulated: the enclave in the software loader, with no isolation",

@@ -23,7 +23,9 @@ pub fn digests(messages: &[Message]) -> Vec<[u8; 32]> {
     let mut order: Vec<_> = messages.iter().map(blocks).zip(0..).collect();
     order.sort_unstable();
 
-    let (mut out, mut steps, mut padded) = (vec![[0; 32]; messages.len()], Vec::<Step>::new(), Vec::new());
+    let mut out = vec![[0; 32]; messages.len()];
+    let mut steps = Vec::<Step>::new();
+    let mut padded = Vec::new();
     for group in order.chunks(SLOTS) {
         // Squeezing is absorbing zeros, so a digest is the rate after the last block and after each of three more steps.
         steps.clear();

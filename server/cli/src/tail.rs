@@ -75,7 +75,8 @@ pub fn follow(args: &TailArgs, out: &mut impl Write, stop: &AtomicBool) -> anyho
 }
 
 fn wait_for_page(client: &Client, path: &str, stop: &AtomicBool) -> anyhow::Result<Page<Vec<Value>>> {
-    let (mut backoff, mut told) = (Backoff::up_to(Duration::from_secs(5)), false);
+    let mut backoff = Backoff::up_to(Duration::from_secs(5));
+    let mut told = false;
     loop {
         match client.get_page(path, &[]) {
             Err(error) if error.is_transient() => {

@@ -106,7 +106,8 @@ fn links(args: &GatewayArgs, spool: &Spool) -> anyhow::Result<Vec<Box<dyn Link>>
 fn serve(links: &[Box<dyn Link>], intake: &Intake, uploader_ended: impl Fn() -> bool) -> bool {
     thread::scope(|scope| {
         let threads: Vec<_> = links.iter().map(|link| scope.spawn(|| link.run(intake))).collect();
-        let (mut told_at, mut told) = (Instant::now(), intake.to_string());
+        let mut told_at = Instant::now();
+        let mut told = intake.to_string();
         while pause(Duration::from_secs(1), intake.stop) {
             if uploader_ended() || threads.iter().any(|thread| thread.is_finished()) {
                 return intake.stop.swap(true, Ordering::Relaxed);

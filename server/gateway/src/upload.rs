@@ -41,7 +41,8 @@ pub struct Uploader {
 
 impl Uploader {
     pub fn new(client: &Client, spool: Arc<Spool>, retry_refused: Duration, stop: Arc<AtomicBool>) -> Self {
-        let (client, now) = (client.with_patience(Duration::ZERO).with_timeout(SILENCE), Instant::now());
+        let client = client.with_patience(Duration::ZERO).with_timeout(SILENCE);
+        let now = Instant::now();
         Self {
             client,
             spool,
@@ -56,7 +57,8 @@ impl Uploader {
 
     /// Runs until the stop, and then for as long as waiting frames go through.
     pub fn run(mut self) {
-        let (mut backoff, mut fault) = (Backoff::up_to(LONGEST_DELAY), Fault::default());
+        let mut backoff = Backoff::up_to(LONGEST_DELAY);
+        let mut fault = Fault::default();
         while !self.stop.load(Ordering::Relaxed) {
             let wait = match self.upload_waiting().and_then(|waiting| Ok(waiting.max(self.offer_refused()?))) {
                 Ok(largest) => {
@@ -134,7 +136,8 @@ impl Uploader {
         match self.client.post_frames(body) {
             Ok(reply) => {
                 for RefusedFrames { cause, device, frames, detail } in &reply.refused {
-                    let (frames, from) = (count(*frames, "frame"), device.as_deref().unwrap_or("a device"));
+                    let frames = count(*frames, "frame");
+                    let from = device.as_deref().unwrap_or("a device");
                     self.tell(cause, device, format!("{frames} from {from} ({cause}): {detail}"));
                 }
                 Ok(refused_frames(&reply, body))

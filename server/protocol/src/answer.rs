@@ -115,7 +115,9 @@ impl Answer {
 
     pub fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
         let mut reader = Reader::versioned("the ComC's answer", VERSION, bytes)?;
-        let (comc, share, subject) = (ComcId(reader.array()?), reader.u8()?, Subject::read(&mut reader)?);
+        let comc = ComcId(reader.array()?);
+        let share = reader.u8()?;
+        let subject = Subject::read(&mut reader)?;
         let count = reader.u32()?;
         if count > 2 * MAX_RUN {
             return Err(reader.malformed("it has too many points"));

@@ -46,7 +46,9 @@ impl Certificate {
     }
 
     pub fn read(reader: &mut Reader) -> Result<Self, FormatError> {
-        let (period, key, depth) = (reader.u32()?, PublicKey(reader.array()?), read_depth(reader)?);
+        let period = reader.u32()?;
+        let key = PublicKey(reader.array()?);
+        let depth = read_depth(reader)?;
         Ok(Self { period, key, path: reader.arrays(depth.into())?, signature: reader.array()? })
     }
 }
@@ -135,7 +137,8 @@ impl CertificateKey {
 
     pub fn decode(bytes: &[u8]) -> Result<Self, FormatError> {
         let mut reader = Reader::versioned("the certificate key", KEY_VERSION, bytes)?;
-        let (depth, period) = (read_depth(&mut reader)?, reader.u32()?);
+        let depth = read_depth(&mut reader)?;
+        let period = reader.u32()?;
         let key = SigningKey::from_bytes(&Zeroizing::new(reader.array()?));
         let mut path = Vec::with_capacity(depth.into());
         for _ in 0..depth {

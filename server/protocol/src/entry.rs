@@ -135,7 +135,8 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     pub fn decode(bytes: &'a [u8]) -> Result<Self, FormatError> {
         let mut reader = Reader::versioned("the entry", VERSION, bytes)?;
-        let (flags, index) = (reader.u8()?, reader.u32()?);
+        let flags = reader.u8()?;
+        let index = reader.u32()?;
         let mut time = [0; 8];
         time[..6].copy_from_slice(reader.take(6)?);
         let length = reader.rest().len().saturating_sub(SIGNATURE_BYTES);

@@ -145,7 +145,10 @@ fn write_run(out: &mut Vec<u8>, device: DeviceId, first: u32, count: u32, x: Opt
 type Run = (DeviceId, u32, u32, Option<[u8; 16]>);
 
 fn read_run(reader: &mut Reader) -> Result<Run, FormatError> {
-    let (device, first, count, x) = (DeviceId(reader.array()?), reader.u32()?, reader.u32()?, reader.optional()?);
+    let device = DeviceId(reader.array()?);
+    let first = reader.u32()?;
+    let count = reader.u32()?;
+    let x = reader.optional()?;
     let most = if x.is_some() { 1 } else { MAX_RUN };
     if !(1..=most).contains(&count) || first.checked_add(count).is_none() {
         return Err(reader.malformed("a run is 1 to 1,024 indexes, and exactly 1 with an x"));

@@ -46,7 +46,8 @@ fn a_key_stolen_in_one_period_certifies_nothing_for_an_earlier_one() {
 #[test]
 fn lazy_sums_agree_with_modular_arithmetic_at_the_carry_edges() {
     let mut rng = StdRng::seed_from_u64(1);
-    let (mut sum, mut expected) = (Sum::default(), Scalar::ZERO);
+    let mut sum = Sum::default();
+    let mut expected = Scalar::ZERO;
     for round in 0..3000 {
         let (weight, a, b) = if round % 3 == 0 { (u128::MAX, [0xff; 32], [0xff; 32]) } else { rng.random() };
         sum.add(weight, &a);
@@ -65,7 +66,8 @@ fn the_splitter_finds_each_frame_after_noise_however_the_stream_is_cut() {
     frame::encode(DeviceId([9; 16]), &[0; 3], &mut stream);
     stream.pop();
     for piece in [1, 255, 4096, stream.len()] {
-        let (mut splitter, mut found) = (Splitter::default(), Vec::new());
+        let mut splitter = Splitter::default();
+        let mut found = Vec::new();
         let mut keep =
             |cut: Result<&[u8], _>| found.push(cut.and_then(|cut| Ok(frame::unwrap(&mut cut.to_vec())?.1.to_vec())));
         stream.chunks(piece).for_each(|piece| splitter.push(piece, &mut keep));

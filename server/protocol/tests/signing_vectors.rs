@@ -43,7 +43,9 @@ fn check_case(case: &Value) {
         assert_eq!(entry.challenge(parameters.suite).to_vec(), bytes(&expected["e"]));
 
         let selector = parameters.scheme.table().map(|_| selector(case, parameters.suite, entry.header.index));
-        let (mut y, mut r, mut x) = (fixed_key.unwrap_or_default(), Scalar::ZERO, 0);
+        let mut y = fixed_key.unwrap_or_default();
+        let mut r = Scalar::ZERO;
+        let mut x = 0;
         for ((cursor, share), points) in shares.iter_mut().zip(expected["commitments"].as_array().unwrap()) {
             let secrets = share.secrets(cursor, entry.header.index, selector.as_ref()).unwrap();
             let made: Vec<_> =

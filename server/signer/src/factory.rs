@@ -61,7 +61,8 @@ impl Factory {
     /// One entry of an ESEM table, for a factory that has passed `check`. Shares count from 1.
     pub(crate) fn table_entry(&self, share: u8, position: u16) -> Zeroizing<[u8; 32]> {
         assert!((1..=self.seeds.len()).contains(&share.into()));
-        let (raw, mut entry) = (self.raw(Mode::Pipe), Zeroizing::new([0; 32]));
+        let raw = self.raw(Mode::Pipe);
+        let mut entry = Zeroizing::new([0; 32]);
         // SAFETY: the entry has 32 bytes, and the share's seed is there.
         unsafe { ffi::st_esem_table_entry(entry.as_mut_ptr(), raw.seeds, &raw, share, position) };
         entry

@@ -173,7 +173,8 @@ pub fn intel_hex(factory: &Factory, args: &ImageArgs) -> Result<Zeroizing<String
     let bytes = factory.region(layout.mode, layout.keys)?;
     let mut address = u64::from(args.base(layout.keys)?);
     let mut records = Vec::new();
-    let (mut rest, mut segment) = (&bytes[..], 0);
+    let mut rest = &bytes[..];
+    let mut segment = 0;
     while !rest.is_empty() {
         if address >> 16 != segment {
             segment = address >> 16;

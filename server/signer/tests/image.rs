@@ -30,8 +30,10 @@ fn factory(epoch_length: u32, index_limit: u32) -> Factory {
 
 #[test]
 fn a_flash_image_covers_its_partition_across_a_64k_boundary() {
-    let (factory, args) = (factory(256, 1 << 28), args("--medium flash --base-address 0xfe000"));
-    let (mut segment, mut written) = (0, Vec::new());
+    let factory = factory(256, 1 << 28);
+    let args = args("--medium flash --base-address 0xfe000");
+    let mut segment = 0;
+    let mut written = Vec::new();
     for record in ihex::Reader::new(&intel_hex(&factory, &args).unwrap()) {
         match record.unwrap() {
             ihex::Record::ExtendedLinearAddress(high) => segment = u32::from(high) << 16,

@@ -29,7 +29,8 @@ fn every_scheme_and_suite_is_answered_alone_and_in_one_batch() {
 
 #[test]
 fn answers_do_not_depend_on_what_was_asked_before_or_on_restarts() {
-    let (mut rig, mut rng) = (Rig::new(1), StdRng::seed_from_u64(1));
+    let mut rig = Rig::new(1);
+    let mut rng = StdRng::seed_from_u64(1);
     let devices = [2, 4, 256].map(|length| rig.enrol(with_epochs_of(length)));
     let mut places = [0u32; 3];
     for round in 0..150 {
@@ -66,7 +67,8 @@ fn the_longest_requests_are_answered_in_one_slice() {
 #[test]
 fn one_bad_item_refuses_the_whole_request_and_is_named() {
     let mut rig = Rig::new(1);
-    let (known, stranger) = (rig.enrol(Parameters::default()), device(Parameters::default()));
+    let known = rig.enrol(Parameters::default());
+    let stranger = device(Parameters::default());
     let esem = rig.enrol(Parameters { scheme: Scheme::Esem, ..Parameters::default() });
     for (bad, cause) in [
         (item(&stranger, 0), RefusalCause::UnknownDevice),

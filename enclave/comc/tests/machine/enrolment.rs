@@ -9,12 +9,14 @@ use crate::rig::{Rig, custodian, denial, device, device_of, item, provisioner, r
 
 #[test]
 fn a_seed_is_taken_only_with_the_provisioners_signature_and_for_this_share() {
-    let (mut rig, genuine) = (Rig::new(2), device(Parameters::default()));
+    let mut rig = Rig::new(2);
+    let genuine = device(Parameters::default());
     assert!(denial(rig.offer(&genuine, 1)).contains("holds share 2 and refuses share 1"));
     let foreign = device_of(&SigningKey::from_bytes(&[8; 32]), Parameters::default());
     assert!(denial(rig.offer(&foreign, 2)).contains("this ComC's provisioner is"));
 
-    let (mut registration, secrets) = (genuine.registration.encode(), &genuine.secrets.shares);
+    let mut registration = genuine.registration.encode();
+    let secrets = &genuine.secrets.shares;
     let mislabelled = Ask::Enrol { share: 2, secret: secrets[0].clone(), registration: &registration };
     assert!(denial(rig.ask(mislabelled)).contains("the seed is not the one"));
     *registration.last_mut().unwrap() ^= 1;
@@ -44,7 +46,9 @@ fn succession(from: &SigningKey, to: &SigningKey, signers: &[&SigningKey]) -> Ve
 
 #[test]
 fn a_new_provisioner_takes_both_signatures_and_old_devices_stay() {
-    let (mut rig, old, new) = (Rig::new(1), provisioner(), SigningKey::from_bytes(&[8; 32]));
+    let mut rig = Rig::new(1);
+    let old = provisioner();
+    let new = SigningKey::from_bytes(&[8; 32]);
     let earlier = rig.enrol(Parameters::default());
     for signers in [[&old, &new], [&custodian(), &new]] {
         assert!(
@@ -67,7 +71,8 @@ fn a_new_provisioner_takes_both_signatures_and_old_devices_stay() {
 #[test]
 fn the_report_binds_the_identity_the_key_the_share_and_both_parties() {
     let rig = Rig::new(1);
-    let (report, honest) = (rig.call(Call::Report { target_info: &[] }).unwrap().bytes, rig.status().description);
+    let report = rig.call(Call::Report { target_info: &[] }).unwrap().bytes;
+    let honest = rig.status().description;
     assert_eq!(report, honest.report_data());
     let mut altered = [honest; 5];
     altered[0].id.0[0] ^= 1;

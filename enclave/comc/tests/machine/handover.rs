@@ -42,7 +42,8 @@ fn an_upgraded_enclave_on_another_processor_gets_every_device() {
 
 #[test]
 fn neither_the_provisioner_nor_the_custodian_can_order_it_alone() {
-    let (mut source, mut target) = (Rig::new(1), Rig::new(1));
+    let mut source = Rig::new(1);
+    let mut target = Rig::new(1);
     let (_, _, parcel) = {
         let order = order(1, &source, &target);
         export(&mut source, &order, 0)
@@ -56,13 +57,16 @@ fn neither_the_provisioner_nor_the_custodian_can_order_it_alone() {
 
 #[test]
 fn a_parcel_serves_only_the_target_that_the_order_names() {
-    let (mut source, mut target, mut third) = (Rig::new(1), Rig::new(1), Rig::new(1));
+    let mut source = Rig::new(1);
+    let mut target = Rig::new(1);
+    let mut third = Rig::new(1);
     source.enrol(Parameters::default());
     let mut redirected = order_by(&[provisioner(), custodian()], 1, &source, &target);
     redirected.action = Action::Handover { source: source.key(), target: third.key() };
     assert!(denial(source.ask(Ask::Export { order: &redirected.encode(), from: 0 })).contains("lacks the signature"));
 
-    let (to_target, to_third) = (&order(1, &source, &target), &order(1, &source, &third));
+    let to_target = &order(1, &source, &target);
+    let to_third = &order(1, &source, &third);
     assert!(denial(third.ask(Ask::Export { order: to_target, from: 0 })).contains("another source"));
     let (_, _, parcel) = export(&mut source, to_target, 0);
     assert!(denial(third.ask(Ask::Import { order: to_target, parcel: &parcel })).contains("another target"));
@@ -77,9 +81,11 @@ fn a_parcel_serves_only_the_target_that_the_order_names() {
 
 #[test]
 fn an_enclave_that_holds_one_share_refuses_another() {
-    let (mut source, mut target) = (Rig::new(1), Rig::new(2));
+    let mut source = Rig::new(1);
+    let mut target = Rig::new(2);
     source.enrol(Parameters::default());
-    let (as_share_1, as_share_2) = (&order(1, &source, &target), &order(2, &source, &target));
+    let as_share_1 = &order(1, &source, &target);
+    let as_share_2 = &order(2, &source, &target);
     let (_, _, parcel) = &export(&mut source, as_share_1, 0);
     assert!(
         denial(target.ask(Ask::Import { order: as_share_1, parcel })).contains("holds share 2 and refuses share 1")

@@ -51,7 +51,8 @@ fn asks(rig: &mut Rig) -> [Vec<u8>; 7] {
     let device = rig.enrol(Parameters { index_limit: 1 << 16, ..Parameters::default() });
     let handover = &order(Action::Handover { source: rig.key(), target: rig.key() });
     let run = Request::Commitments { device: device.id(), first: 1, count: 2, x: None };
-    let (secret, registration) = (device.secrets.shares[0].clone(), &device.registration.encode());
+    let secret = device.secrets.shares[0].clone();
+    let registration = &device.registration.encode();
     [
         Ask::Request(&receipt([item(&device, 1), item(&device, 2)]).encode(1)).encode(),
         Ask::Request(&run.encode(1)).encode(),
@@ -104,7 +105,8 @@ fn calls_outcomes_and_orders_have_one_encoding() {
 
 #[test]
 fn no_changed_list_of_callers_verifies() {
-    let (comc, key) = (ComcId([1; 32]), PublicKey::of(&custodian()));
+    let comc = ComcId([1; 32]);
+    let key = PublicKey::of(&custodian());
     let signed = [Admission { comc, serial: 1, callers: vec![ChannelKey([2; 32])] }.sign(&custodian())];
     for bytes in mutations(&signed, 1000) {
         assert_eq!(Admission::verify(&bytes, comc, key).is_ok(), bytes == signed[0]);
@@ -114,7 +116,8 @@ fn no_changed_list_of_callers_verifies() {
 #[test]
 fn damaged_messages_and_calls_leave_the_comc_as_it_was() {
     let mut rig = Rig::new(1);
-    let (asks, before) = (asks(&mut rig), rig.status());
+    let asks = asks(&mut rig);
+    let before = rig.status();
     mutations(&asks, 2000).for_each(|message| drop(rig.send(&message)));
     // These two kinds would make an identity and move the clock, as the host may.
     for call in mutations(&calls(), 2000).filter(|call| !matches!(call.get(1), Some(1 | 5))) {

@@ -13,7 +13,8 @@ fn advance(rig: &mut Rig, now: u64) {
 #[test]
 fn the_key_evolves_daily_under_one_identity_and_never_goes_back() {
     let mut rig = Rig::new(1);
-    let (device, identity) = (rig.enrol(Parameters::default()), rig.status().description.id);
+    let device = rig.enrol(Parameters::default());
+    let identity = rig.status().description.id;
     for (now, period) in [(BORN + PERIOD_SECONDS - 1, 0), (BORN + PERIOD_SECONDS, 1), (BORN + YEAR, 365), (0, 365)] {
         advance(&mut rig, now);
         rig.restart();

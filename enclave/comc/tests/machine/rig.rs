@@ -107,7 +107,8 @@ impl Rig {
     pub fn on(machine: Machine, charter: Charter) -> Self {
         let enclave = Enclave::new(machine);
         let sealed = call(&enclave, Call::Create { charter, now: BORN }).unwrap().bytes;
-        let (key, devices) = (CertificateKey::generate(&[0; 32], 0), Default::default());
+        let key = CertificateKey::generate(&[0; 32], 0);
+        let devices = Default::default();
         let model = ModelComc { key, share: charter.share, behaviour: Behaviour::Honest, devices, asked: 0 };
         let mut rig = Self { machine, enclave, sealed, journal: Vec::new(), channel: None, slices: 0, model };
         rig.restart();

@@ -47,7 +47,8 @@ fn every_changed_byte_and_every_cut_of_the_identity_is_refused() {
 
 #[test]
 fn a_record_that_is_altered_or_another_comcs_is_refused() {
-    let (mut rig, replica) = (Rig::new(1), Rig::new(1));
+    let mut rig = Rig::new(1);
+    let replica = Rig::new(1);
     rig.enrol(Parameters::default());
     let record = &rig.journal[0];
     assert!(replica.call(Call::Load { records: vec![record] }).unwrap_err().contains("another ComC's"));
@@ -71,7 +72,8 @@ fn no_seed_or_key_is_in_what_the_host_stores() {
 
 #[test]
 fn an_enclave_opens_one_identity_and_makes_none_with_a_bad_charter() {
-    let (rig, other) = (Rig::new(1), Rig::new(2));
+    let rig = Rig::new(1);
+    let other = Rig::new(2);
     assert!(rig.call(Call::Open { on_hardware: false, sealed: &other.sealed }).unwrap_err().contains("already holds"));
     let one_party = Charter { custodian: charter(1).provisioner, ..charter(1) };
     for charter in [charter(0), charter(9), one_party] {

@@ -42,7 +42,8 @@ impl Load for SoftwareLoader {
         let region = Region::reserve(usize::try_from(info.ecreate.size)?)?;
         let mut threads = Vec::new();
         while let Some((page, chunks, mut content)) = pages.read_page()? {
-            let (offset, flags) = (usize::try_from(page.offset)?, page.secinfo.flags);
+            let offset = usize::try_from(page.offset)?;
+            let flags = page.secinfo.flags;
             // SECINFO's R, W and X are the bits of PROT_READ, PROT_WRITE and PROT_EXEC.
             let mut protection = (flags.bits() & 7) as i32;
             if flags.page_type() == PageType::Tcs as u8 {

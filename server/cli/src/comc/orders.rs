@@ -68,8 +68,8 @@ pub struct OrderHandoverArgs {
 
 pub fn order_handover(args: &OrderHandoverArgs) -> Result<String> {
     let trust = args.signing.trust.load()?;
-    let (source, target) =
-        (&trust.comcs[find_comc(&trust, &args.source)?], &trust.comcs[find_comc(&trust, &args.target)?]);
+    let source = &trust.comcs[find_comc(&trust, &args.source)?];
+    let target = &trust.comcs[find_comc(&trust, &args.target)?];
     let checked = check_target(&trust, source, target, args.new_custodian);
     let checked =
         checked.with_context(|| format!("ComC {} must not get share {}", shown(&target.name), source.share))?;
@@ -137,7 +137,8 @@ pub struct DeliverArgs {
 }
 
 pub fn handover(args: &DeliverArgs) -> Result<String> {
-    let (order, (trust, directory, caller)) = (read(&args.order)?, args.access.load()?);
+    let order = read(&args.order)?;
+    let (trust, directory, caller) = args.access.load()?;
     let Action::Handover { source, target } = order.action else {
         bail!("{} is not an order for a handover", args.order.display());
     };
@@ -146,7 +147,8 @@ pub fn handover(args: &DeliverArgs) -> Result<String> {
         Ok(directory
             .client(comc.with_context(|| format!("the trust file has no ComC with the key {key}"))?, &caller)?)
     };
-    let (source, target) = (reach(source)?, reach(target)?);
+    let source = reach(source)?;
+    let target = reach(target)?;
     let devices = hand_over(&order, &source, &target, |done, total| {
         if std::io::stderr().is_terminal() {
             eprint!("\r{done} of {total} devices{}", if done == total { "\n" } else { "" });
@@ -156,7 +158,8 @@ pub fn handover(args: &DeliverArgs) -> Result<String> {
 }
 
 pub fn change_provisioner(args: &DeliverArgs) -> Result<String> {
-    let (order, (trust, directory, caller)) = (read(&args.order)?, args.access.load()?);
+    let order = read(&args.order)?;
+    let (trust, directory, caller) = args.access.load()?;
     let Action::Succession { to, .. } = order.action else {
         bail!("{} is not an order for a new provisioner", args.order.display());
     };

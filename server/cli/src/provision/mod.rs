@@ -134,7 +134,8 @@ pub fn run(args: &ProvisionArgs) -> Result<()> {
     if let Some(folder) = args.key_out.as_ref().or(args.image_out.as_ref()) {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
-    let (bar, mut done_before) = (terminal::progress("Provisioning", names.len() as u64), 0);
+    let bar = terminal::progress("Provisioning", names.len() as u64);
+    let mut done_before = 0;
     for name in &names {
         if !Delivery::is_under_way(&args.destination(name), name) && provisioner.resolver().holder(name)?.is_some() {
             done_before += 1;
@@ -179,7 +180,8 @@ fn factory(secrets: &Provisioned) -> Factory {
 
 impl<'a> Provisioner<'a> {
     fn new(args: &'a ProvisionArgs) -> Result<Self> {
-        let (trust, client) = (args.trust.load()?, args.client.connect()?.idempotent());
+        let trust = args.trust.load()?;
+        let client = args.client.connect()?.idempotent();
         if let Some(share) = (1..=args.shares).find(|share| trust.replicas(*share).next().is_none()) {
             bail!("--shares {} needs a ComC for share {share}, and the trust file lists none", args.shares);
         }

@@ -35,7 +35,8 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<String>> {
         bail!("line {line} seems to have several columns: head the one with the names `name`");
     }
 
-    let (mut names, mut lines) = (Vec::new(), HashMap::new());
+    let mut names = Vec::new();
+    let mut lines = HashMap::new();
     for (line, cells) in rows {
         let name =
             cells.get(column).filter(|name| !name.is_empty()).with_context(|| format!("line {line} has no name"))?;
@@ -65,7 +66,8 @@ fn decode(bytes: &[u8]) -> Result<String> {
 fn rows(text: &str, delimiter: u8) -> Result<Vec<Row>> {
     let mut reader =
         csv::ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
-    let (mut rows, mut record) = (Vec::new(), csv::StringRecord::new());
+    let mut rows = Vec::new();
+    let mut record = csv::StringRecord::new();
     while reader.read_record(&mut record)? {
         let mut cells: Vec<_> = record.iter().map(|cell| cell.trim().to_owned()).collect();
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}

@@ -42,7 +42,8 @@ impl Input {
     pub fn read(mut stream: impl Read + Send + 'static) -> Self {
         let (sender, pieces) = sync_channel(PIECES_AHEAD);
         std::thread::spawn(move || {
-            let (mut sieve, mut buffer) = (Sieve::default(), vec![0; READ_BYTES]);
+            let mut sieve = Sieve::default();
+            let mut buffer = vec![0; READ_BYTES];
             loop {
                 let piece = match stream.read(&mut buffer) {
                     Err(error) if error.kind() == ErrorKind::Interrupted => continue,
@@ -60,7 +61,8 @@ impl Input {
 
     /// The next batch, which may be empty: it ends when it is full, when the stream is quiet, or after a second.
     pub fn next(&mut self, stop: &AtomicBool) -> Batch {
-        let (mut batch, start) = (Batch::default(), Instant::now());
+        let mut batch = Batch::default();
+        let start = Instant::now();
         while self.ended.is_none() && batch.frames.body.len() < BATCH_BYTES && start.elapsed() < LONGEST_WAIT {
             match self.pieces.recv_timeout(QUIET) {
                 Ok(Ok(piece)) => batch.append(piece),

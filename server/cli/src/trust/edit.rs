@@ -50,7 +50,8 @@ pub fn apply(trust: &mut Trust, change: Edit) -> Result<()> {
 
 fn add_comc(trust: &mut Trust, entry: &Path, listing: Option<(&str, &Path)>) -> Result<()> {
     let Entry { mut comc, .. } = files::read_versioned(entry, "the output of `sealtrail comc describe`")?;
-    let (identity, refusal) = (comc.identity, format!("cannot add ComC {}", shown(&comc.name)));
+    let identity = comc.identity;
+    let refusal = format!("cannot add ComC {}", shown(&comc.name));
     ensure!(
         comc.mode != Mode::Hardware || comc.attestation.is_some(),
         "{refusal}: it claims hardware and has no quote"

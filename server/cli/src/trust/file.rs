@@ -23,7 +23,8 @@ impl TrustFile {
     }
 
     pub(super) fn create(&self) -> Result<()> {
-        let (path, _turn) = (self.path()?, self.take_turn()?);
+        let path = self.path()?;
+        let _turn = self.take_turn()?;
         ensure!(!path.exists(), "{} already exists", path.display());
         self.save(&Trust::default())
     }

@@ -100,7 +100,7 @@ fn check_comc(trust: &Trust, comc: &TrustedComc, as_of_today: bool) -> Result<St
     let stored = comc.attestation.as_ref().context("it claims hardware and has no quote")?;
     let at = if as_of_today { now() } else { stored.checked_at.min(now()) };
     let attested = attestation::check_recipient(trust, comc, at)?.context("it has no quote")?;
-    let (day, advisories) =
-        (humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(at)), attested.advisories);
+    let day = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(at));
+    let advisories = attested.advisories;
     Ok(format!("enclave {}, TCB status {} {advisories:?}, as of {day}", attested.enclave, attested.tcb_status))
 }

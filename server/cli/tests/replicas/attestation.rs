@@ -35,7 +35,8 @@ fn permissive(mut trust: Trust) -> Trust {
 
 #[test]
 fn the_recorded_quote_passes_only_with_its_enclave_and_tcb_status_allowed() {
-    let (mut trust, enclave): (_, Measurement) = (permissive(Trust::default()), MRENCLAVE.parse().unwrap());
+    let mut trust = permissive(Trust::default());
+    let enclave: Measurement = MRENCLAVE.parse().unwrap();
     let attested = check_quote(&trust, &RECORDED, VALID_AT).unwrap();
     assert!(attested.enclave == enclave && attested.report_data.starts_with(b"Hello, world!"));
     trust.allowed_enclaves.clear();

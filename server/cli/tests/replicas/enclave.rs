@@ -31,8 +31,8 @@ fn enclaves_verify_every_scheme_survive_a_restart_and_hand_over() {
     let not_verified: Vec<_> = decisions.iter().enumerate().filter(|(_, it)| **it != Decision::Verified).collect();
     assert_eq!(not_verified, [(1234, &Decision::Tampered { cross_checked: true })]);
 
-    let (client, far) =
-        (site.client("2a"), Request::Commitments { device: devices[0].id(), first: 1 << 24, count: 1, x: None });
+    let client = site.client("2a");
+    let far = Request::Commitments { device: devices[0].id(), first: 1 << 24, count: 1, x: None };
     std::thread::scope(|threads| {
         for _ in 0..12 {
             threads.spawn(|| assert!(matches!(client.ask(&far).unwrap(), Reply::Answer(_))));
@@ -48,7 +48,8 @@ fn the_report_binds_the_trust_entry_and_state_opens_under_no_other_code() {
     site.init("1a", 1, "simulated");
     let folder = Folder::new(site.path("1a"));
     let report = Replica::open(&folder).unwrap().report(&[0; 512]).unwrap();
-    let (mrenclave, signature) = (&report[64..96], std::fs::read(site.path("1a/comc.sig")).unwrap());
+    let mrenclave = &report[64..96];
+    let signature = std::fs::read(site.path("1a/comc.sig")).unwrap();
     assert_eq!(mrenclave, &signature[960..992]);
     assert_eq!(report[48] & 0x02, 0, "the image is signed for debugging");
     assert_eq!(report[320..384], attestation::description(&folder.settings().unwrap().comc).unwrap().report_data());

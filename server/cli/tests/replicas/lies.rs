@@ -9,7 +9,8 @@ use crate::site::Site;
 #[test]
 fn each_lie_is_laid_at_the_liars_door_with_its_cause_and_the_entries_still_verify() {
     let site = Site::up(Mode::Native);
-    let (mut victim, mut bystander) = (site.provision(Parameters::default()), site.provision(Parameters::default()));
+    let mut victim = site.provision(Parameters::default());
+    let mut bystander = site.provision(Parameters::default());
     let entries = victim.log(5);
     for (name, lie, cause) in [
         ("1a", Lie::BadCertificate, FalseCause::BadCertificate),

@@ -25,7 +25,8 @@ fn every_scheme_verifies_and_a_second_start_finds_it_all() {
 #[test]
 fn a_replica_comes_back_by_hand_on_its_port_and_a_failed_enrolment_can_be_run_again() {
     let mut site = Site::up(Mode::Native);
-    let (client, mut device) = (site.client("2a"), site.device(Parameters::default()));
+    let client = site.client("2a");
+    let mut device = site.device(Parameters::default());
     assert_eq!(client.status().unwrap().devices, 0);
     site.assert_fails("comc serve --dir 2a", "is in use by process");
     site.kill("2a");
@@ -47,9 +48,11 @@ fn a_replica_comes_back_by_hand_on_its_port_and_a_failed_enrolment_can_be_run_ag
 #[test]
 fn a_kill_during_enrolment_loses_no_acknowledged_device() {
     let site = Site::empty();
-    let (mut first, _second) = (site.add_replica("1a", 1, "native"), site.add_replica("2a", 2, "native"));
+    let mut first = site.add_replica("1a", 1, "native");
+    let _second = site.add_replica("2a", 2, "native");
     let enroller = Enroller::new(&site.trust(), &site.directory(), &site.caller, 2).unwrap();
-    let (mut acknowledged, count) = (Vec::new(), AtomicUsize::new(0));
+    let mut acknowledged = Vec::new();
+    let count = AtomicUsize::new(0);
     for round in 1..=4 {
         let enrol_one = || {
             let device = site.device(Parameters { shares: 2, ..Parameters::default() });
@@ -121,7 +124,8 @@ fn junk_and_silence_on_the_port_hold_nobody_up_and_the_replica_ends_with_its_inp
 #[test]
 fn a_client_gives_up_on_silence_and_knows_an_impostor() {
     let site = Site::empty();
-    let (_first, second) = (site.add_replica("1a", 1, "native"), site.add_replica("1b", 1, "native"));
+    let _first = site.add_replica("1a", 1, "native");
+    let second = site.add_replica("1b", 1, "native");
     let impostor = Client::new(&second.1, &site.comc("1a"), &site.caller);
     assert!(matches!(impostor.status().unwrap_err().cause, Cause::Rejected(Rejection::WrongKey)));
     let mute = TcpListener::bind("127.0.0.1:0").unwrap();

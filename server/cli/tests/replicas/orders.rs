@@ -60,7 +60,8 @@ fn nobody_signs_an_order_for_a_target_that_fails_its_checks() {
 fn after_the_provisioner_is_rotated_new_devices_enrol_and_old_ones_verify() {
     let mut site = Site::up(Mode::Native);
     let mut earlier = site.provision(Parameters::default());
-    let (old, new) = (PublicKey::of(&site.provisioner), site.run("comc keygen provisioner new.key"));
+    let old = PublicKey::of(&site.provisioner);
+    let new = site.run("comc keygen provisioner new.key");
     site.run(&format!("trust add-key provisioner {new}"));
     for share in 1..=3 {
         let keys = format!("--key provisioner.key --key custodian-{share}.key");

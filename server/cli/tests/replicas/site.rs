@@ -70,7 +70,8 @@ impl Site {
 
     pub fn start(&mut self, mode: local::Mode) -> anyhow::Result<()> {
         self.running = None;
-        let (provisioner, callers) = (PublicKey::of(&self.provisioner), [self.caller.public()]);
+        let provisioner = PublicKey::of(&self.provisioner);
+        let callers = [self.caller.public()];
         let running = local::start(Path::new(EXE), self.dir.path(), mode, Ports::Free, provisioner, &callers)?;
         running.directory.save(&self.path("comcs.json"))?;
         self.running = Some(running);
@@ -142,7 +143,8 @@ impl Site {
     pub fn init(&self, name: &str, share: u8, mode: &str) {
         let key = format!("custodian-{share}.key");
         let verb = if self.path(&key).exists() { "public-key" } else { "keygen custodian" };
-        let (custodian, provisioner) = (self.run(&format!("comc {verb} {key}")), PublicKey::of(&self.provisioner));
+        let custodian = self.run(&format!("comc {verb} {key}"));
+        let provisioner = PublicKey::of(&self.provisioner);
         self.run(&format!(
             "comc init --dir {name} --share {share} --mode {mode} --listen 127.0.0.1:0 \
              --provisioner {provisioner} --custodian {custodian}"

@@ -117,7 +117,8 @@ fn a_new_period_overwrites_the_old_key_on_disk_and_a_wild_clock_is_not_believed(
     let site = Site::empty();
     site.init("1a", 1, "native");
     let folder = Folder::new(site.path("1a"));
-    let (replica, old_file) = (Replica::open(&folder).unwrap(), fs::File::open(folder.identity()).unwrap());
+    let replica = Replica::open(&folder).unwrap();
+    let old_file = fs::File::open(folder.identity()).unwrap();
     let born = replica.status().unwrap().born;
     let day = |number: u64| born + number * PERIOD_SECONDS;
     let stored_period = || Replica::open(&folder).unwrap().status().unwrap().period;
@@ -134,13 +135,14 @@ fn a_new_period_overwrites_the_old_key_on_disk_and_a_wild_clock_is_not_believed(
 /// Share 1 of a device whose secrets are all sevens, with a waypoint at epoch 1,024 and a second provisioner.
 #[test]
 fn the_folder_of_the_first_release_still_opens_and_answers() {
-    let (site, fixture) =
-        (Site::empty(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../enclave/host/tests/fixtures/native-1"));
+    let site = Site::empty();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../enclave/host/tests/fixtures/native-1");
     fs::create_dir(site.path("1a")).unwrap();
     for file in fs::read_dir(&fixture).unwrap().flatten() {
         fs::copy(file.path(), site.path("1a").join(file.file_name())).unwrap();
     }
-    let (served, comc) = (site.serve("1a"), Folder::new(&fixture).settings().unwrap().comc);
+    let served = site.serve("1a");
+    let comc = Folder::new(&fixture).settings().unwrap().comc;
     let client = Client::new(&served.1, &comc, &CallerKey::load(&fixture.join("caller.key")).unwrap());
     assert_ne!(Some(client.status().unwrap().provisioner), comc.provisioner);
 

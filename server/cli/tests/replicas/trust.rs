@@ -33,7 +33,8 @@ fn furnished() -> Site {
         "retire-comc 1a".into(),
     ] {
         let before = format!("Fingerprint {}", site.trust().fingerprint());
-        let (once, twice) = (site.run(&format!("trust {change}")), site.run(&format!("trust {change}")));
+        let once = site.run(&format!("trust {change}"));
+        let twice = site.run(&format!("trust {change}"));
         assert!(once != before && once == twice, "{change}");
     }
     site
@@ -42,7 +43,8 @@ fn furnished() -> Site {
 #[test]
 fn every_change_moves_the_fingerprint_once_and_is_shown() {
     let site = furnished();
-    let (shown, fingerprint) = (site.run("trust"), site.run("trust fingerprint"));
+    let shown = site.run("trust");
+    let fingerprint = site.run("trust fingerprint");
     for line in [
         &fingerprint,
         "1a  share 1  native, no quote",
@@ -99,7 +101,8 @@ fn changes_made_at_once_are_all_kept() {
 
 #[test]
 fn a_damaged_trust_file_or_directory_is_refused_or_reads_back_as_it_was_read() {
-    let (site, mut rng) = (furnished(), StdRng::seed_from_u64(8));
+    let site = furnished();
+    let mut rng = StdRng::seed_from_u64(8);
     let mut damaged = |name| {
         let mut bytes = fs::read(site.path(name)).unwrap();
         let at = rng.random_range(0..bytes.len());

@@ -13,7 +13,8 @@ use crate::support::{Backend, Port, TOKEN, frame, frames, wait_until};
 
 fn args(url: &str) -> (SendArgs, TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let (retry_for, client) = (Duration::from_millis(300), ClientArgs::new(url, TOKEN));
+    let retry_for = Duration::from_millis(300);
+    let client = ClientArgs::new(url, TOKEN);
     (SendArgs { stream: None, retry_for, save_in: folder.path().to_owned(), client }, folder)
 }
 
@@ -35,7 +36,8 @@ fn large_frames(count: u32) -> Vec<Vec<u8>> {
 #[test]
 fn a_long_stream_goes_up_in_order_in_bodies_of_about_a_mebibyte() {
     let backend = Backend::start();
-    let ((args, folder), sent) = (args(&backend.http.url), large_frames(150));
+    let (args, folder) = args(&backend.http.url);
+    let sent = large_frames(150);
     let (report, outcome) = pipe(&args, sent.concat());
     outcome.unwrap();
     assert_eq!(report.to_string(), "Sent 150 frames: 150 new, 0 already stored.");
@@ -55,7 +57,8 @@ fn a_proxy_with_a_lower_limit_gets_smaller_bodies() {
 
 #[test]
 fn damaged_frames_are_counted_and_skipped_without_an_error() {
-    let (backend, mut sent) = (Backend::start(), frames(1, 0..4));
+    let backend = Backend::start();
+    let mut sent = frames(1, 0..4);
     sent[1][30] ^= 0x40;
     sent[3].truncate(40);
     let (report, outcome) = pipe(&args(&backend.http.url).0, sent.concat());
@@ -76,7 +79,8 @@ fn empty_input_is_fine_and_input_with_no_frame_is_an_error() {
 #[test]
 fn a_pipe_that_goes_quiet_is_uploaded_before_it_ends() {
     let backend = Backend::start();
-    let ((args, _folder), (reader, mut writer)) = (args(&backend.http.url), io::pipe().unwrap());
+    let (args, _folder) = args(&backend.http.url);
+    let (reader, mut writer) = io::pipe().unwrap();
     let sender = thread::spawn(move || upload(&args, reader, None, &Arc::default()));
     writer.write_all(&frames(1, 0..2).concat()).unwrap();
     backend.await_frames(&frames(1, 0..2));
@@ -92,7 +96,9 @@ fn a_backend_that_comes_back_in_time_gets_everything_and_meanwhile_little_is_rea
             self.0.read(buffer).inspect(|length| _ = self.1.fetch_add(*length, Ordering::Relaxed))
         }
     }
-    let (backend, read, sent) = (Backend::start(), Arc::<AtomicUsize>::default(), large_frames(100));
+    let backend = Backend::start();
+    let read = Arc::<AtomicUsize>::default();
+    let sent = large_frames(100);
     backend.store().failing = Some(503);
     let args = SendArgs { retry_for: Duration::from_secs(60), ..args(&backend.http.url).0 };
     let stream = Counted(Cursor::new(sent.concat()), read.clone());
@@ -106,7 +112,9 @@ fn a_backend_that_comes_back_in_time_gets_everything_and_meanwhile_little_is_rea
 
 #[test]
 fn when_it_gives_up_all_of_a_pipe_is_saved() {
-    let (port, backend, sent) = (Port::reserve(), Backend::start(), large_frames(50).concat());
+    let port = Port::reserve();
+    let backend = Backend::start();
+    let sent = large_frames(50).concat();
     for (client, cause) in [
         (ClientArgs::new(&port.url("http"), TOKEN), "cannot reach the backend"),
         (ClientArgs::new(&backend.http.url, "st_wrong"), "401"),
@@ -136,7 +144,8 @@ fn refused_frames_are_reported_by_cause_and_saved_while_the_rest_go_through() {
 #[test]
 fn a_file_is_not_copied_when_the_upload_fails() {
     let port = Port::reserve();
-    let ((args, folder), bytes) = (args(&port.url("http")), frame(1, 0, b"kept where it is"));
+    let (args, folder) = args(&port.url("http"));
+    let bytes = frame(1, 0, b"kept where it is");
     let error = upload(&args, Cursor::new(bytes.clone()), Some(bytes.len() as u64), &Arc::default()).1.unwrap_err();
     assert!(error.to_string().contains("send the file again"), "{error}");
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
@@ -144,10 +153,13 @@ fn a_file_is_not_copied_when_the_upload_fails() {
 
 #[test]
 fn an_interrupt_during_retries_saves_what_was_read() {
-    let (backend, stop) = (Backend::start(), Arc::<AtomicBool>::default());
+    let backend = Backend::start();
+    let stop = Arc::<AtomicBool>::default();
     backend.store().failing = Some(503);
-    let ((args, folder), (reader, mut writer)) = (args(&backend.http.url), io::pipe().unwrap());
-    let (args, flag) = (SendArgs { retry_for: Duration::from_secs(600), ..args }, stop.clone());
+    let (args, folder) = args(&backend.http.url);
+    let (reader, mut writer) = io::pipe().unwrap();
+    let args = SendArgs { retry_for: Duration::from_secs(600), ..args };
+    let flag = stop.clone();
     let sender = thread::spawn(move || upload(&args, reader, None, &flag));
     writer.write_all(&frames(1, 0..2).concat()).unwrap();
     wait_until("it has tried", || !backend.http.requests().is_empty());

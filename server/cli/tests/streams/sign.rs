@@ -82,7 +82,8 @@ fn a_mistake_in_the_arguments_leaves_the_key_untouched() {
     assert_error(Running::start(site.command("input").stdout(site.appender("key"))).end(), "is the key file");
     assert_error(Running::start(site.command("input").stdout(site.appender("input"))).end(), "is the input file");
 
-    let (mut outer, mut inner) = (0, 0);
+    let mut outer = 0;
+    let mut inner = 0;
     // SAFETY: openpty gives two new descriptors, each of which gets one owner.
     let (_outer, terminal) = unsafe {
         assert_eq!(libc::openpty(&mut outer, &mut inner, ptr::null_mut(), ptr::null(), ptr::null()), 0);
@@ -123,7 +124,8 @@ fn a_signal_in_the_middle_of_a_file_says_how_far_it_got() {
     let mut site = Site::new(Judge::with_epoch_length(256));
     site.append("input", numbered(100_000));
     let mut sign = Running::start(site.command("input").stdout(Stdio::piped()));
-    let (mut output, mut frames) = (sign.0.stdout.take().unwrap(), vec![0; 1000]);
+    let mut output = sign.0.stdout.take().unwrap();
+    let mut frames = vec![0; 1000];
     output.read_exact(&mut frames).unwrap();
     sign.signal(libc::SIGTERM);
     output.read_to_end(&mut frames).unwrap();
@@ -201,7 +203,8 @@ fn a_full_disk_stops_it_and_the_torn_frame_harms_no_other() {
 fn a_closed_pipe_stops_it() {
     let mut site = site();
     let mut sign = Running::start(site.command("").stdout(Stdio::piped()));
-    let (mut output, mut frames) = (sign.0.stdout.take().unwrap(), vec![0; 87]);
+    let mut output = sign.0.stdout.take().unwrap();
+    let mut frames = vec![0; 87];
     output.read_exact(&mut frames).unwrap();
     drop(output);
     site.append("stream", frames);
@@ -217,7 +220,8 @@ fn a_closed_pipe_stops_it() {
 
 #[test]
 fn a_c_program_built_on_the_installed_cmake_package_shares_the_key_file() {
-    let (root, program) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), "target/cmake/sign_arguments");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let program = "target/cmake/sign_arguments";
     let make = Command::new("make").current_dir(&root).arg(program).env_remove("MAKEFLAGS").output().unwrap();
     assert!(make.status.success(), "{}", String::from_utf8_lossy(&make.stderr));
     let mut site = site();

@@ -55,7 +55,8 @@ fn each_event_is_one_line_with_its_control_characters_as_escapes() {
 
 #[test]
 fn it_filters_by_device_and_type_and_prints_json() {
-    let (backend, stop) = (backend(), AtomicBool::new(false));
+    let backend = backend();
+    let stop = AtomicBool::new(false);
     assert_eq!(tail(&backend, "--no-follow pump --only verdict_changed,checkpoint", &stop).unwrap().lines().count(), 1);
     let last = events().pop().unwrap();
     let shown = tail(&backend, &format!("--no-follow --json --from {}", last.position), &stop).unwrap();
@@ -64,7 +65,8 @@ fn it_filters_by_device_and_type_and_prints_json() {
 
 #[test]
 fn it_starts_at_the_present_and_misses_nothing_while_the_backend_is_away() {
-    let (stop, mut calls) = (Arc::<AtomicBool>::default(), 0);
+    let stop = Arc::<AtomicBool>::default();
+    let mut calls = 0;
     let flag = stop.clone();
     let backend = Http::start(move |request| {
         calls += 1;

@@ -57,7 +57,8 @@ impl Serial {
 
 impl Link for Serial {
     fn run(&self, intake: &Intake) {
-        let (name, mut fault) = (format!("serial {}", self.path), Fault::default());
+        let name = format!("serial {}", self.path);
+        let mut fault = Fault::default();
         loop {
             match self.open() {
                 Ok(port) => {

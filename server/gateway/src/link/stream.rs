@@ -27,7 +27,8 @@ pub fn is_ready(fd: impl AsFd, flags: PollFlags, within: Duration) -> bool {
 
 /// Carries frames from a non-blocking stream until it ends or fails, or the gateway stops.
 pub fn carry(name: &str, stream: impl AsFd, acks: bool, intake: &Intake) -> io::Result<()> {
-    let (mut sieve, mut buffer) = (Sieve::default(), vec![0; READ_BYTES]);
+    let mut sieve = Sieve::default();
+    let mut buffer = vec![0; READ_BYTES];
     let mut replies = Replies { unsent: Vec::new(), held_since: Instant::now() };
     // While the spool is full, what is already in it is still acknowledged.
     let store =

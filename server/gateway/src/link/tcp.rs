@@ -33,7 +33,8 @@ impl Tcp {
     pub fn bind(spec: &str) -> anyhow::Result<Self> {
         let options = Options::parse(spec, &["connections", "acks"])?;
         let connections = options.number("connections")?.map_or(CONNECTIONS, NonZeroUsize::get);
-        let (address, acks) = (options.target, options.acks()?);
+        let address = options.target;
+        let acks = options.acks()?;
         let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address} (HOST:PORT)"))?;
         listener.set_nonblocking(true)?;
         rustix::net::listen(&listener, BACKLOG)?;
@@ -54,7 +55,8 @@ impl Tcp {
 impl Link for Tcp {
     fn run(&self, intake: &Intake) {
         log::info(&self.name, "listening");
-        let (crowded, failing) = (Throttle::default(), &Throttle::default());
+        let crowded = Throttle::default();
+        let failing = &Throttle::default();
         let warn = move |what: &str, error: io::Error| {
             if failing.is_due() {
                 log::warn(&self.name, format_args!("{what}: {error}"));

@@ -81,7 +81,8 @@ impl Segments {
     }
 
     fn create(&mut self) -> io::Result<(u64, File)> {
-        let (number, path) = (self.next, self.path(self.next));
+        let number = self.next;
+        let path = self.path(self.next);
         self.next += 1;
         let file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
         sync_folder(&self.folder).inspect_err(|_| _ = fs::remove_file(&path))?;

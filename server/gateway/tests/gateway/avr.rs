@@ -80,7 +80,8 @@ fn index(frame: &[u8]) -> Option<u32> {
 
 #[test]
 fn an_outbox_loses_nothing_to_noise_junk_a_killed_gateway_an_unplugged_port_or_a_reset() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     let port = folder.path().join("tty");
     let mut board = Board::new(&port);
     let gateway = Gateway::start(folder.path(), &backend.http.url, "--serial tty");

@@ -102,7 +102,8 @@ pub fn available(link: &mut impl Read) -> Vec<u8> {
 /// Checks that exactly these frames are acknowledged next.
 #[track_caller]
 pub fn expect_acknowledged(link: &mut impl Read, frames: &[Vec<u8>]) {
-    let (expected, mut got) = (acknowledgements(frames), Vec::new());
+    let expected = acknowledgements(frames);
+    let mut got = Vec::new();
     wait_until("the frames are acknowledged", || {
         got.extend(available(link));
         got.len() >= expected.len()

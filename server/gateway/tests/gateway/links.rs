@@ -10,7 +10,8 @@ use crate::support::{Backend, Port, TOKEN, frame, frames, wait_until};
 
 #[test]
 fn many_devices_on_many_links_are_carried_at_once_each_in_order() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     let cables = ["a", "b"].map(|name| Cable::plug(&folder.path().join(name)));
     let gateway = Gateway::start(folder.path(), &backend.http.url, &format!("{TCP} --serial a --serial b,baud=9600"));
     gateway.await_log("open at", 2);
@@ -41,12 +42,15 @@ fn many_devices_on_many_links_are_carried_at_once_each_in_order() {
 
 #[test]
 fn only_the_frames_that_came_whole_are_acknowledged_past_gaps_damage_and_junk() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     let mut gateway = Gateway::start(folder.path(), &backend.http.url, TCP);
-    let (sent, junk) = (frames(1, 0..7), frame(1, u32::MAX - 1, b"junk"));
+    let sent = frames(1, 0..7);
+    let junk = frame(1, u32::MAX - 1, b"junk");
     let mut damaged = sent[2].clone();
     damaged[35] ^= 0x40;
-    let (noise, halt) = (b"wifi password: hunter2\r\n", b"SEALTRAIL_ERR_NO_KEY: storage holds no key\r\n\0");
+    let noise = b"wifi password: hunter2\r\n";
+    let halt = b"SEALTRAIL_ERR_NO_KEY: storage holds no key\r\n\0";
     let mut socket = gateway.connect();
     socket
         .write_all(&[noise, &sent[0][..], &damaged, &sent[3][..50], &sent[4], &junk, &sent[6], halt].concat())
@@ -63,7 +67,8 @@ fn only_the_frames_that_came_whole_are_acknowledged_past_gaps_damage_and_junk() 
 
 #[test]
 fn a_port_is_awaited_and_opened_again_after_it_is_unplugged() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     let gateway = Gateway::start(folder.path(), &backend.http.url, "--serial tty");
     // Every byte value crosses the terminal unchanged, Ctrl-C, XOFF and CR among them.
     let sent: Vec<_> = (0..3).map(|index| frame(1, index, &(0..=255).collect::<Vec<u8>>())).collect();
@@ -80,7 +85,8 @@ fn a_port_is_awaited_and_opened_again_after_it_is_unplugged() {
 
 #[test]
 fn a_sender_that_never_reads_its_acknowledgements_is_not_held_up() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     let mut cable = Cable::plug(&folder.path().join("tty"));
     let gateway = Gateway::start(folder.path(), &backend.http.url, "--serial tty");
     gateway.await_log("open at", 1);
@@ -90,7 +96,8 @@ fn a_sender_that_never_reads_its_acknowledgements_is_not_held_up() {
 
 #[test]
 fn with_acks_off_nothing_is_written_and_a_sender_may_close_at_once() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     let gateway = Gateway::start(folder.path(), &backend.http.url, "--tcp 127.0.0.1:0,acks=off");
     let mut socket = gateway.connect();
     socket.write_all(&frame(2, 0, b"listening")).unwrap();
@@ -102,9 +109,11 @@ fn with_acks_off_nothing_is_written_and_a_sender_may_close_at_once() {
 
 #[test]
 fn past_the_limit_a_connection_waits_for_a_place_and_loses_nothing() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     let gateway = Gateway::start(folder.path(), &backend.http.url, "--tcp 127.0.0.1:0,connections=1");
-    let (first, mut second) = (gateway.connect(), gateway.connect());
+    let first = gateway.connect();
+    let mut second = gateway.connect();
     second.write_all(&frames(1, 0..3).concat()).unwrap();
     second.shutdown(Shutdown::Write).unwrap();
     gateway.await_log("at its limit", 1);
@@ -116,8 +125,11 @@ fn past_the_limit_a_connection_waits_for_a_place_and_loses_nothing() {
 
 #[test]
 fn a_wrong_command_line_is_an_error_that_names_the_cause_and_no_password() {
-    let (folder, nowhere, taken) = (tempfile::tempdir().unwrap(), Port::reserve(), Port::reserve());
-    let (_listener, broker) = (taken.listen(), nowhere.url("mqtt"));
+    let folder = tempfile::tempdir().unwrap();
+    let nowhere = Port::reserve();
+    let taken = Port::reserve();
+    let _listener = taken.listen();
+    let broker = nowhere.url("mqtt");
     for (arguments, cause) in [
         (String::new(), "nothing to listen to"),
         ("--serial tty,baud=fast".into(), "baud= must be a number"),

@@ -46,7 +46,9 @@ impl<'a> Broker<'a> {
 
 #[test]
 fn frames_are_carried_and_acknowledged_on_the_senders_own_topic() {
-    let (folder, port, backend) = (tempfile::tempdir().unwrap(), Port::reserve(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
+    let backend = Backend::start();
     let broker = Broker::start(folder.path(), &port, OPEN);
     let link = format!("--mqtt {},topic=plant/#,topic=yard/+", port.url("mqtt"));
     let mut gateway = Gateway::start(folder.path(), &backend.http.url, &link);
@@ -68,7 +70,9 @@ fn frames_are_carried_and_acknowledged_on_the_senders_own_topic() {
 
 #[test]
 fn the_broker_keeps_what_a_killed_gateway_had_not_stored() {
-    let (folder, port, backend) = (tempfile::tempdir().unwrap(), Port::reserve(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
+    let backend = Backend::start();
     let broker = Broker::start(folder.path(), &port, OPEN);
     let arguments = format!("--mqtt {} --spool-limit 256KiB", port.url("mqtt"));
     let sent: Vec<_> = (0..12).map(|index| frame(1, index, &[b'x'; 50_000])).collect();
@@ -88,7 +92,9 @@ fn the_broker_keeps_what_a_killed_gateway_had_not_stored() {
 
 #[test]
 fn a_broker_is_awaited_and_subscribed_to_again_after_it_restarts() {
-    let (folder, port, backend) = (tempfile::tempdir().unwrap(), Port::reserve(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
+    let backend = Backend::start();
     let gateway = Gateway::start(folder.path(), &backend.http.url, &format!("--mqtt {}", port.url("mqtt")));
     gateway.await_log("waiting for the broker", 1);
     for (times, frame) in (1..).zip(frames(1, 0..2)) {
@@ -101,7 +107,9 @@ fn a_broker_is_awaited_and_subscribed_to_again_after_it_restarts() {
 
 #[test]
 fn tls_a_client_certificate_and_a_password_are_used_and_a_wrong_one_is_named() {
-    let (folder, port, backend) = (tempfile::tempdir().unwrap(), Port::reserve(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
+    let backend = Backend::start();
     make_certificates(folder.path());
     let mut add_user = Command::new("mosquitto_passwd");
     assert!(add_user.args(["-b", "-c", "users", "gw", "hunter2"]).current_dir(&folder).status().unwrap().success());

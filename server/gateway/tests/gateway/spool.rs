@@ -15,7 +15,9 @@ use crate::support::{Backend, Port, frame, frames, split, wait_until};
 
 #[test]
 fn frames_wait_on_disk_while_the_backend_is_away_or_says_no() {
-    let (folder, port, sent) = (tempfile::tempdir().unwrap(), Port::reserve(), frames(1, 0..25_000));
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
+    let sent = frames(1, 0..25_000);
     let gateway = Gateway::start(folder.path(), &port.url("http"), TCP);
     let mut socket = gateway.connect();
     socket.write_all(&sent.concat()).unwrap();
@@ -38,13 +40,16 @@ fn frames_wait_on_disk_while_the_backend_is_away_or_says_no() {
 
 #[test]
 fn a_kill_at_any_moment_loses_nothing_that_was_acknowledged() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     let mut acknowledged = Vec::new();
     for round in 0..12 {
         backend.store().failing = (round % 3 == 0).then_some(503);
         let gateway = Gateway::start(folder.path(), &backend.http.url, TCP);
-        let (mut socket, sent) = (gateway.connect(), frames(round, 0..4000));
-        let (mut writer, bytes) = (socket.try_clone().unwrap(), sent.concat());
+        let mut socket = gateway.connect();
+        let sent = frames(round, 0..4000);
+        let mut writer = socket.try_clone().unwrap();
+        let bytes = sent.concat();
         let device = thread::spawn(move || {
             bytes
                 .chunks(1000)
@@ -66,7 +71,8 @@ fn a_kill_at_any_moment_loses_nothing_that_was_acknowledged() {
 /// A kill leaves the page cache, so it cannot show that the gateway waits for the disk. A failing sync can.
 #[test]
 fn nothing_is_acknowledged_until_a_sync_has_succeeded() {
-    let (folder, port) = (tempfile::tempdir().unwrap(), Port::reserve());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
     let strace = "strace -D -f -qq -o trace -e trace=fdatasync,write -e inject=fdatasync:error=EIO:when=1..3";
     let gateway = Gateway::start_under(&strace.split(' ').collect::<Vec<_>>(), folder.path(), &port.url("http"), TCP);
     let mut socket = gateway.connect();
@@ -85,13 +91,16 @@ fn nothing_is_acknowledged_until_a_sync_has_succeeded() {
 
 #[test]
 fn a_torn_end_of_a_spool_file_costs_no_other_frame() {
-    let (folder, port, backend) = (tempfile::tempdir().unwrap(), Port::reserve(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
+    let backend = Backend::start();
     for (indexes, url) in [(0..3, port.url("http")), (3..6, port.url("http")), (6..9, backend.http.url.clone())] {
         if let Some(last) = spool_files(folder.path(), "waiting").last() {
             fs::File::options().append(true).open(last).unwrap().write_all(&frame(1, 99, b"torn")[..40]).unwrap();
         }
         let mut gateway = Gateway::start(folder.path(), &url, TCP);
-        let (mut socket, sent) = (gateway.connect(), frames(1, indexes));
+        let mut socket = gateway.connect();
+        let sent = frames(1, indexes);
         socket.write_all(&sent.concat()).unwrap();
         expect_acknowledged(&mut socket, &sent);
         assert!(gateway.terminate().success());
@@ -101,11 +110,14 @@ fn a_torn_end_of_a_spool_file_costs_no_other_frame() {
 
 #[test]
 fn a_full_spool_takes_and_acknowledges_no_more_until_there_is_room() {
-    let (folder, backend, sent) = (tempfile::tempdir().unwrap(), Backend::start(), frames(1, 0..8000));
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
+    let sent = frames(1, 0..8000);
     backend.store().failing = Some(503);
     let gateway = Gateway::start(folder.path(), &backend.http.url, &format!("{TCP} --spool-limit 256KiB"));
     let mut socket = gateway.connect();
-    let (mut writer, bytes) = (socket.try_clone().unwrap(), sent.concat());
+    let mut writer = socket.try_clone().unwrap();
+    let bytes = sent.concat();
     let device = thread::spawn(move || writer.write_all(&bytes));
     gateway.await_log("full at its limit of 256.0 KiB", 1);
     let held = spooled(folder.path(), "waiting");
@@ -120,7 +132,8 @@ fn a_full_spool_takes_and_acknowledges_no_more_until_there_is_room() {
 
 #[test]
 fn refused_frames_are_kept_hold_nobody_up_and_go_through_once_the_device_is_known() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     backend.store().unknown.extend([7, 8]);
     let gateway = Gateway::start(folder.path(), &backend.http.url, TCP);
     let mut socket = gateway.connect();
@@ -143,7 +156,8 @@ fn refused_frames_are_kept_hold_nobody_up_and_go_through_once_the_device_is_know
 
 #[test]
 fn an_upload_that_the_backend_rejects_whole_is_kept_aside() {
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     backend.store().failing = Some(400);
     let gateway = Gateway::start(folder.path(), &backend.http.url, TCP);
     let mut socket = gateway.connect();
@@ -156,7 +170,8 @@ fn an_upload_that_the_backend_rejects_whole_is_kept_aside() {
 
 #[test]
 fn a_spool_in_use_or_of_a_later_version_is_left_alone() {
-    let (folder, port) = (tempfile::tempdir().unwrap(), Port::reserve());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
     let expect_refusal = |cause: &str| {
         let mut gateway = Gateway::start(folder.path(), &port.url("http"), TCP);
         assert_eq!(gateway.await_exit().code(), Some(2));
@@ -174,7 +189,8 @@ fn a_spool_in_use_or_of_a_later_version_is_left_alone() {
 fn a_spool_of_version_1_is_uploaded_whole_and_acknowledgements_keep_their_bytes() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures");
     let read = |name| fs::read(fixtures.join("signer-v1").join(name)).unwrap();
-    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
     let copied = Command::new("cp").arg("-r").arg(fixtures.join("spool-v1")).arg(folder.path().join("spool")).status();
     assert!(copied.unwrap().success());
     let _gateway = Gateway::start(folder.path(), &backend.http.url, &format!("{TCP} --retry-refused 1s"));

@@ -72,7 +72,8 @@ impl<'de> Deserialize<'de> for SinkConfig {
     fn deserialize<D: Deserializer<'de>>(table: D) -> Result<Self, D::Error> {
         let mut track = serde_path_to_error::Track::new();
         Self::deserialize(serde_path_to_error::Deserializer::new(table, &mut track)).map_err(|error| {
-            let (path, error) = (track.path(), error.to_string());
+            let path = track.path();
+            let error = error.to_string();
             let place = if path.iter().len() == 0 { String::new() } else { format!(", `{path}`") };
             D::Error::custom(printable(format!("a sink{place}: {}", error.lines().next().unwrap_or_default())))
         })

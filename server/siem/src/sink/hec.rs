@@ -80,7 +80,8 @@ impl Hec {
     }
 
     fn await_indexing(&self, ack_id: u64, stop: &AtomicBool) -> anyhow::Result<()> {
-        let (start, mut backoff) = (Instant::now(), Backoff::up_to(Duration::from_secs(5)));
+        let start = Instant::now();
+        let mut backoff = Backoff::up_to(Duration::from_secs(5));
         while start.elapsed() < INDEXING_TIME && pause(backoff.delay(), stop) {
             let reply: Value = self.post("ack", &json!({ "acks": [ack_id] }).to_string())?;
             if reply["acks"][ack_id.to_string()] == true {

@@ -45,7 +45,8 @@ impl Endpoint {
         events: &[Event],
         send: impl Fn(&[Event], &[String]) -> anyhow::Result<()>,
     ) -> anyhow::Result<usize> {
-        let (mut lines, mut bytes) = (Vec::new(), 0);
+        let mut lines = Vec::new();
+        let mut bytes = 0;
         while lines.len() < events.len() && bytes < BODY_BYTES {
             let line = self.format.render(&events[lines.len()]);
             bytes += line.len();

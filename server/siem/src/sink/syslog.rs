@@ -55,7 +55,8 @@ impl Syslog {
 
     fn frame(&self, event: &Event) -> String {
         let priority = usize::from(self.facility) * 8 + event.body.severity();
-        let (time, event_type) = (rfc3339(event.time), event.body.event_type());
+        let time = rfc3339(event.time);
+        let event_type = event.body.event_type();
         let header = format!("<{priority}>1 {time} {} sealtrail - {event_type} - ", host_name(event));
         let body = self.format.render_within(event, self.message_bytes - header.len());
         match self.framing {

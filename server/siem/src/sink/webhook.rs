@@ -29,7 +29,8 @@ impl Webhook {
         if config.batch.is_some_and(|batch| !(1..=PAGE).contains(&batch)) {
             return Err(config.wrong("batch", format!("it must be from 1 to {PAGE}")));
         }
-        let (endpoint, key) = (Endpoint::new(config)?, config.secret(key)?);
+        let endpoint = Endpoint::new(config)?;
+        let key = config.secret(key)?;
         Ok(Self { endpoint, key, format: config.format(), batch: config.batch })
     }
 

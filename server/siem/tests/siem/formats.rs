@@ -134,7 +134,8 @@ fn a_forger_chooses_neither_the_severity_nor_the_date() {
 
 #[test]
 fn the_manual_has_a_working_sigma_rule_for_each_kind_of_finding() {
-    let (rules, events) = (examples("yaml").remove(0), page(Format::Json));
+    let rules = examples("yaml").remove(0);
+    let events = page(Format::Json);
     assert_eq!(faults("sigma", &json!({ "rules": rules, "events": events })), "");
     let rules = rules.replace("kind: fork", "kind: spoon");
     assert_eq!(faults("sigma", &json!({ "rules": rules, "events": events })), "fork, opened, fires 0 rules");

@@ -117,9 +117,12 @@ pub struct Sink {
 impl Sink {
     /// `table` is one `[[sinks]]` table, whose files are in `folder`.
     pub fn start(table: &str, folder: &Path, feed: &MemoryFeed) -> Self {
-        let (config, feed) = (parse_sinks(table, folder).unwrap().remove(0), feed.clone());
-        let (stop, log) = (Arc::<AtomicBool>::default(), NamedTempFile::new().unwrap());
-        let (flag, file): (_, File) = (stop.clone(), log.reopen().unwrap());
+        let config = parse_sinks(table, folder).unwrap().remove(0);
+        let feed = feed.clone();
+        let stop = Arc::<AtomicBool>::default();
+        let log = NamedTempFile::new().unwrap();
+        let flag = stop.clone();
+        let file: File = log.reopen().unwrap();
         let logger = tracing_subscriber::fmt().with_writer(Mutex::new(file)).finish();
         let run = move || tracing::subscriber::with_default(logger, || run_sink(&config, feed, &flag).unwrap());
         Self { stop, thread: Some(thread::spawn(run)), log }

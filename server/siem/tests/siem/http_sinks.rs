@@ -40,7 +40,9 @@ fn ids(receiver: &Http) -> Vec<String> {
 
 #[test]
 fn a_webhook_gets_each_event_once_with_a_signature_that_the_standard_library_accepts() {
-    let (folder, receiver, sent) = (folder(), accepting(), events());
+    let folder = folder();
+    let receiver = accepting();
+    let sent = events();
     let feed = MemoryFeed::of(&sent);
     let _sink = Sink::start(&table("webhook", &format!("{}/in?a=b", receiver.url), ""), folder.path(), &feed);
     feed.await_delivery("webhook");
@@ -59,7 +61,9 @@ fn a_webhook_gets_each_event_once_with_a_signature_that_the_standard_library_acc
 
 #[test]
 fn a_sink_resumes_at_its_cursor_and_repeats_an_id_only_when_the_cursor_was_lost() {
-    let (folder, receiver, feed) = (folder(), accepting(), MemoryFeed::of(&lines(2)));
+    let folder = folder();
+    let receiver = accepting();
+    let feed = MemoryFeed::of(&lines(2));
     let start = || Sink::start(&table("webhook", &receiver.url, ""), folder.path(), &feed);
     let sink = start();
     feed.await_delivery("webhook");
@@ -83,7 +87,8 @@ fn a_failing_receiver_is_tried_ever_more_slowly_from_the_event_that_failed() {
         429 => Response::new(429, "").with("Retry-After", "3"),
         status => Response::new(status, format!("{} with {SECRET}\n\x1b[2J", request.target)),
     });
-    let (folder, feed) = (folder(), MemoryFeed::of(&lines(3)));
+    let folder = folder();
+    let feed = MemoryFeed::of(&lines(3));
     let sink =
         Sink::start(&table("webhook", &format!("{}/hunter2?key=hunter3", receiver.url), ""), folder.path(), &feed);
     feed.await_delivery("webhook");
@@ -98,8 +103,11 @@ fn a_failing_receiver_is_tried_ever_more_slowly_from_the_event_that_failed() {
 
 #[test]
 fn a_dead_sink_and_a_hung_one_delay_no_other() {
-    let (folder, feed, receiver) = (folder(), MemoryFeed::of(&lines(1200)), accepting());
-    let (dead, hung) = (Port::reserve(), Port::reserve());
+    let folder = folder();
+    let feed = MemoryFeed::of(&lines(1200));
+    let receiver = accepting();
+    let dead = Port::reserve();
+    let hung = Port::reserve();
     let listener = hung.listen();
     let _dead = Sink::start(&table("webhook", &dead.url("http"), ""), folder.path(), &feed);
     let hung_table = table("webhook", &hung.url("http"), "").replace("name='webhook'", "name='hung'");
@@ -115,7 +123,9 @@ fn a_dead_sink_and_a_hung_one_delay_no_other() {
 fn a_filter_sends_only_its_types_and_a_batch_is_a_page() {
     let bodies =
         (0..7).map(|at| if at % 2 == 0 { Body::Entry(entry(at, b"")) } else { finding("fork", Change::Opened) });
-    let (folder, receiver, feed) = (folder(), accepting(), MemoryFeed::of(&numbered(bodies)));
+    let folder = folder();
+    let receiver = accepting();
+    let feed = MemoryFeed::of(&numbered(bodies));
     let _sink = Sink::start(&table("webhook", &receiver.url, "events=['finding']\nbatch=2"), folder.path(), &feed);
     feed.await_delivery("webhook");
     assert_eq!(ids(&receiver), ["2_6", "10_10"]);
@@ -127,7 +137,8 @@ fn a_payload_that_a_receiver_finds_too_large_is_cut_and_holds_up_no_finding() {
     let receiver = Http::start(|request| Response::new(if request.body.len() > 10_000 { 413 } else { 200 }, ""));
     let long = Body::Entry(entry(1, &[b'x'; 60_000]));
     let sent = numbered([Body::Entry(entry(0, b"short")), long, finding("fork", Change::Opened)]);
-    let (folder, feed) = (folder(), MemoryFeed::of(&sent));
+    let folder = folder();
+    let feed = MemoryFeed::of(&sent);
     let _sink = Sink::start(&table("webhook", &receiver.url, "batch=100\nformat='ndjson'"), folder.path(), &feed);
     feed.await_delivery("webhook");
     let taken: Vec<_> = receiver.requests().iter().filter(|it| it.body.len() <= 10_000).flat_map(documents).collect();
@@ -138,8 +149,11 @@ fn a_payload_that_a_receiver_finds_too_large_is_cut_and_holds_up_no_finding() {
 #[test]
 fn the_collector_gets_each_event_in_an_envelope_of_its_own() {
     for format in [Format::Json, Format::Cef] {
-        let (folder, collector, sent) = (folder(), accepting(), events());
-        let (feed, more) = (MemoryFeed::of(&sent), format!("index='a\"b'\nformat='{format}'"));
+        let folder = folder();
+        let collector = accepting();
+        let sent = events();
+        let feed = MemoryFeed::of(&sent);
+        let more = format!("index='a\"b'\nformat='{format}'");
         let url = format!("{}/services/collector/event", collector.url);
         let _sink = Sink::start(&table("splunk_hec", &url, &more), folder.path(), &feed);
         feed.await_delivery("splunk_hec");
@@ -166,7 +180,8 @@ fn with_indexer_acknowledgement_the_cursor_waits_for_the_indexer() {
         "/services/collector/ack" => Response::json(json!({ "acks": { "5": flag.load(Ordering::Relaxed) } })),
         _ => Response::json(json!({ "text": "Success", "code": 0, "ackId": 5 })),
     });
-    let (folder, feed) = (folder(), MemoryFeed::of(&lines(3)));
+    let folder = folder();
+    let feed = MemoryFeed::of(&lines(3));
     let _sink = Sink::start(&table("splunk_hec", &collector.url, ""), folder.path(), &feed);
     wait_until("it has asked twice", || collector.requests().len() >= 3);
     assert_eq!(feed.cursor("splunk_hec"), None);
@@ -184,7 +199,8 @@ fn a_login_page_is_no_delivery_and_a_replaced_token_is_picked_up() {
         "Splunk new" => Response::json(json!({ "text": "Success", "code": 0 })),
         _ => Response::new(200, "<html>Sign in</html>"),
     });
-    let (folder, feed) = (folder(), MemoryFeed::of(&lines(3)));
+    let folder = folder();
+    let feed = MemoryFeed::of(&lines(3));
     let sink = Sink::start(&table("splunk_hec", &collector.url, ""), folder.path(), &feed);
     sink.await_log("no collector's reply", 1);
     assert_eq!(feed.cursor("splunk_hec"), None);

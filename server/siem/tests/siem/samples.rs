@@ -51,8 +51,10 @@ pub fn entry(index: u32, payload: &[u8]) -> Entry {
 
 pub fn finding(kind: &str, change: Change) -> Body {
     let (first_index, last_index) = if kind == "silent" { (None, None) } else { (Some(3), Some(9)) };
-    let (summary, details) = (format!("Something is {kind}."), json!({ "cause": AWKWARD }));
-    let (kind, device) = (kind.into(), device("pump"));
+    let summary = format!("Something is {kind}.");
+    let details = json!({ "cause": AWKWARD });
+    let kind = kind.into();
+    let device = device("pump");
     Body::Finding(Finding {
         change,
         finding_id: 7,
@@ -97,7 +99,9 @@ pub fn events() -> Vec<Event> {
     entries.extend((0..8).map(|severity| Entry { severity, ..entry(300, b"severe") }));
     let changes = [Change::Opened, Change::Changed, Change::Resolved];
     let findings = KINDS.iter().flat_map(|kind| changes.map(|change| finding(kind, change)));
-    let (from, to, reason) = (Verdict::Verified, Verdict::AfterCompromise, AWKWARD.into());
+    let from = Verdict::Verified;
+    let to = Verdict::AfterCompromise;
+    let reason = AWKWARD.into();
     let change = VerdictChanged { device: device("pump"), first_index: 3, last_index: 9, from, to, reason };
     let checkpoint =
         Checkpoint { size: 20, root: "q83v+w==".into(), note: "ledger\n20\nq83v+w==\n\n— ledger AAAA\n".into() };

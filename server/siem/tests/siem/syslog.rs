@@ -52,13 +52,16 @@ fn table(port: &Port, more: &str) -> String {
 #[test]
 fn rsyslog_reads_each_event_as_one_rfc_5424_message_in_either_framing() {
     for (more, format) in [("", Format::Json), ("framing='newline'\nformat='cef'", Format::Cef)] {
-        let (folder, port, sent) = (tempfile::tempdir().unwrap(), Port::reserve(), events());
+        let folder = tempfile::tempdir().unwrap();
+        let port = Port::reserve();
+        let sent = events();
         let _rsyslog = plain_rsyslog(folder.path(), &port);
         let _sink = Sink::start(&table(&port, more), folder.path(), &MemoryFeed::of(&sent));
         let lines = received(folder.path(), &sent);
         assert_eq!(lines.len(), sent.len());
         for (line, event) in lines.iter().zip(&sent) {
-            let (whole, message) = (format.render(event), line.split_once('\t').unwrap().1);
+            let whole = format.render(event);
+            let message = line.split_once('\t').unwrap().1;
             assert!(message == whole || (whole.len() > 7900 && message.contains(&event.id)), "{line}");
         }
         let has = |header: &str| lines.iter().any(|line| line.starts_with(header));
@@ -71,7 +74,8 @@ fn rsyslog_reads_each_event_as_one_rfc_5424_message_in_either_framing() {
 
 #[test]
 fn a_payload_past_rsyslogs_limit_is_cut_and_marked_and_forges_no_message() {
-    let (folder, port) = (tempfile::tempdir().unwrap(), Port::reserve());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
     let payload = "<130>1 - forged sealtrail - finding - é ".repeat(1500);
     let sent = numbered([payload.as_str(), "after"].map(|text| Body::Entry(entry(1, text.as_bytes()))));
     let _rsyslog = plain_rsyslog(folder.path(), &port);
@@ -87,7 +91,9 @@ fn a_payload_past_rsyslogs_limit_is_cut_and_marked_and_forges_no_message() {
 
 #[test]
 fn the_manuals_tls_configuration_delivers_every_event_whole_and_only_between_the_right_peers() {
-    let (folder, port, sent) = (tempfile::tempdir().unwrap(), Port::reserve(), events());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
+    let sent = events();
     make_certificates(folder.path());
     let here = format!("{}/", folder.path().display());
     let localise = |text: &str| text.replace("/etc/sealtrail/", &here).replace("/var/log/", &here);
@@ -111,7 +117,9 @@ fn the_manuals_tls_configuration_delivers_every_event_whole_and_only_between_the
 
 #[test]
 fn the_cursor_stays_while_the_receiver_is_away_or_drops_what_it_was_sent() {
-    let (folder, port, sent) = (tempfile::tempdir().unwrap(), Port::reserve(), lines(1200));
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
+    let sent = lines(1200);
     let feed = MemoryFeed::of(&sent[..3]);
     let sink = Sink::start(&table(&port, ""), folder.path(), &feed);
     sink.await_log("Connection refused", 1);

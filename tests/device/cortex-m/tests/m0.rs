@@ -114,6 +114,7 @@ fn tinycrypt_reproduces_the_vectors_and_leaves_no_key_on_the_stack() {
 
 #[test]
 fn a_signature_costs_at_most_a_hundredth_of_the_fastest_ecdsa() {
-    let (ours, theirs) = (cost::flrsha(Suite::Ascon).signature, cost::ecdsa("wolfssl"));
+    let ours = cost::flrsha(Suite::Ascon).signature;
+    let theirs = cost::ecdsa("wolfssl");
     assert!(theirs / ours >= cost::SPEEDUP_BAR, "{theirs} / {ours}");
 }

@@ -32,7 +32,9 @@ pub struct Cells {
 impl Cells {
     pub fn blank(geometry: Geometry) -> Self {
         let Geometry { size, erase_size, .. } = geometry;
-        let (programmed, weak, written) = (vec![0; size], vec![0; size], vec![false; size]);
+        let programmed = vec![0; size];
+        let weak = vec![0; size];
+        let written = vec![false; size];
         Self { geometry, programmed, weak, written, erases: vec![0; size / erase_size] }
     }
 

@@ -29,7 +29,8 @@ static MOST_VERIFIED: LazyLock<u64> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (most, mut payload) = (*MOST_VERIFIED, GENUINE.clone());
+    let most = *MOST_VERIFIED;
+    let mut payload = GENUINE.clone();
     let Some((choice, contents)) = bytes.split_first() else { return };
     payload[usize::from(*choice) % PAYLOAD.len()].1 = contents.to_vec();
     if let Some(report) = sign_and_verify(&payload).and_then(|outcome| outcome.report) {

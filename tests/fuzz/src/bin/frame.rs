@@ -13,7 +13,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // A mutation hardly ever keeps a checksum, so the input also goes in as an entry under a good one.
     if let Ok(entry) = Entry::decode(bytes) {
         entry.epoch_record();
-        let (device, mut stream) = (DeviceId([7; 16]), Vec::new());
+        let device = DeviceId([7; 16]);
+        let mut stream = Vec::new();
         frame::encode(device, bytes, &mut stream);
         assert_eq!(whole(&stream), [(device, bytes.to_vec())]);
     }
@@ -24,7 +25,8 @@ fn whole(stream: &[u8]) -> Vec<Carried> {
 }
 
 fn in_pieces(stream: &[u8], length: usize) -> Vec<Carried> {
-    let (mut splitter, mut entries) = (Splitter::default(), Vec::new());
+    let mut splitter = Splitter::default();
+    let mut entries = Vec::new();
     let mut each = |frame: Result<&[u8], FrameError>| entries.extend(frame.map(whole).unwrap_or_default());
     stream.chunks(length).for_each(|piece| splitter.push(piece, &mut each));
     splitter.finish(each);

@@ -38,7 +38,8 @@ fn slot(start: &[u8], mend: bool) -> Vec<u8> {
 }
 
 fn check(key: &[u8]) {
-    let (file, mut frames) = (scratch_file(key), Vec::new());
+    let file = scratch_file(key);
+    let mut frames = Vec::new();
     if sign(file.path(), &mut frames).is_ok() {
         let decoded: Vec<_> = frame::decode_all(&mut frames).collect();
         assert!(!decoded.contains(&Err(FrameError::Damaged)));

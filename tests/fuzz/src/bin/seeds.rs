@@ -42,7 +42,8 @@ fn frames() -> Seeds {
 }
 
 fn comc_messages() -> Seeds {
-    let (device, key) = (DeviceId([7; 16]), CertificateKey::generate(&[1; 32], 2));
+    let device = DeviceId([7; 16]);
+    let key = CertificateKey::generate(&[1; 32], 2);
     let mut seeds = vec![Refusal { cause: RefusalCause::UnknownDevice, item: 1 }.encode()];
     for x in [None, Some([3; 16])] {
         let receipt = Request::Receipt { items: vec![Item { device, index: 5, e: [2; 32], x }; 2], s_hash: [4; 32] };

@@ -81,7 +81,8 @@ unsafe impl Send for Avr {}
 impl Avr {
     /// A board with this firmware and this Intel HEX in its otherwise blank EEPROM, just powered on.
     pub fn new(elf: &Path, eeprom_hex: &str) -> Result<Self> {
-        let (flash, bytes) = (read_elf(elf)?, read_hex(eeprom_hex)?);
+        let flash = read_elf(elf)?;
+        let bytes = read_hex(eeprom_hex)?;
         let eeprom = NonNull::from(Box::leak(Box::new(Eeprom { bytes, erases: [0; EEPROM_SIZE] })));
         let chip = power_on(&flash, eeprom);
         let (on_the_wire, output, input) = Default::default();

@@ -8,7 +8,8 @@ use crate::board::{Flash, KEYS};
 
 /// The options with which `sealtrail provision` writes the micro:bit's key.
 pub fn image_args(storage_mode: Mode) -> ImageArgs {
-    let (base_address, erase_size) = (Some(KEYS), Some(1024));
+    let base_address = Some(KEYS);
+    let erase_size = Some(1024);
     ImageArgs { medium: Medium::Flash, storage_mode, base_address, erase_size, ..ImageArgs::default() }
 }
 

@@ -21,7 +21,8 @@ impl Link {
         let mut output = child.stdout.take().expect("a pipe");
         let (sender, chunks) = channel();
         std::thread::spawn(move || {
-            let (mut buffer, mut piece) = ([0; 4096], Vec::new());
+            let mut buffer = [0; 4096];
+            let mut piece = Vec::new();
             while let Ok(length @ 1..) = output.read(&mut buffer) {
                 for &byte in &buffer[..length] {
                     piece.push(byte);

@@ -50,9 +50,11 @@ impl Rogue {
     /// Listens on the replica's port. With `victims`, it lies only when asked about one of those devices.
     pub fn start(dir: &Path, lie: Lie, victims: &[DeviceId]) -> Result<Self> {
         let folder = Folder::new(dir);
-        let (settings, lock) = (folder.settings()?, folder.lock().context("stop the replica first")?);
+        let settings = folder.settings()?;
+        let lock = folder.lock().context("stop the replica first")?;
         ensure!(settings.comc.mode == Mode::Native, "only a native ComC's folder can be opened from outside");
-        let (platform, sealed) = (folder.native_platform()?, files::read(&folder.identity())?);
+        let platform = folder.native_platform()?;
+        let sealed = files::read(&folder.identity())?;
         let honest = Comc::open(&platform, &sealed, false)?;
         let journal = Journal::open(&folder.journal(), |records| {
             Ok(records.iter().try_for_each(|record| honest.load(record))?)
@@ -68,7 +70,8 @@ impl Rogue {
         });
         let listener =
             TcpListener::bind(&settings.listen).with_context(|| format!("cannot listen on {}", settings.listen))?;
-        let (address, serving) = (listener.local_addr()?, liar.clone());
+        let address = listener.local_addr()?;
+        let serving = liar.clone();
         Ok(Self { address, liar, server: Some(thread::spawn(move || serving.serve(&listener))), _lock: lock })
     }
 
@@ -159,7 +162,8 @@ impl Liar {
     }
 
     fn falsify(&self, honest: &[u8]) -> Result<Vec<u8>> {
-        let (key, mut answer) = (&self.stolen.certificate_key, Answer::decode(honest)?);
+        let key = &self.stolen.certificate_key;
+        let mut answer = Answer::decode(honest)?;
         match self.lie {
             Lie::BadCertificate => answer.certificate = key.certify(b"something else"),
             Lie::BadProof => {

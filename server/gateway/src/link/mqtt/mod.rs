@@ -46,7 +46,8 @@ impl Mqtt {
         topics.extend(topics.is_empty().then(|| TOPIC.to_owned()));
         let broker = broker(&options)?;
         let client_id = options.one("client-id")?.map_or_else(|| format!("sealtrail{spool_id}"), str::to_owned);
-        let (login, acks) = (login(&options)?, options.acks()?);
+        let login = login(&options)?;
+        let acks = options.acks()?;
         Ok(Self { name: format!("mqtt {broker}"), broker, topics, client_id, login, acks })
     }
 
@@ -116,7 +117,8 @@ impl Mqtt {
         let mut replies: Vec<_> = to_broker.map(|message| Packet::PubAck(PubAck::new(message.pkid))).collect();
         for message in wanted {
             let own = acknowledgements.by_ref().take(message.payload.chunks(READ_BYTES).len());
-            let (topic, bytes) = (format!("{}{ACK_SUFFIX}", message.topic), own.flatten().collect::<Vec<u8>>());
+            let topic = format!("{}{ACK_SUFFIX}", message.topic);
+            let bytes = own.flatten().collect::<Vec<u8>>();
             if self.acks && !bytes.is_empty() && topic.len() <= u16::MAX.into() {
                 replies.push(Packet::Publish(Publish::new(topic, QoS::AtMostOnce, bytes)));
             }
@@ -137,7 +139,8 @@ fn sift(message: &[u8]) -> Vec<Sifted> {
 
 impl Link for Mqtt {
     fn run(&self, intake: &Intake) {
-        let (mut backoff, mut fault) = (Backoff::up_to(LONGEST_DELAY), Fault::default());
+        let mut backoff = Backoff::up_to(LONGEST_DELAY);
+        let mut fault = Fault::default();
         loop {
             let outcome = self.converse(intake, || {
                 backoff.reset();
@@ -155,7 +158,9 @@ impl Link for Mqtt {
 }
 
 fn broker(options: &Options) -> anyhow::Result<Remote> {
-    let (ca, cert, key) = (options.one("ca")?, options.one("cert")?, options.one("key")?);
+    let ca = options.one("ca")?;
+    let cert = options.one("cert")?;
+    let key = options.one("key")?;
     ensure!(cert.is_some() == key.is_some(), "cert= and key= go together");
     let identity = cert.map(Path::new).zip(key.map(Path::new));
     let (broker, secure) = Remote::parse(options.target, ("mqtt", 1883), ("mqtts", 8883))

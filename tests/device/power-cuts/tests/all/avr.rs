@@ -146,7 +146,8 @@ fn the_key_survives_an_update_a_wrong_build_and_a_rollback() {
         bench.run(3 * SECOND);
     }
     let audit = judge.check_audit(&bench.stream).unwrap();
-    let (logger, sketch) = (["sample 1: A0 = 0 mV", "sample 2: A0 = 0 mV"], ["A0 = 0"; 2]);
+    let logger = ["sample 1: A0 = 0 mV", "sample 2: A0 = 0 mV"];
+    let sketch = ["A0 = 0"; 2];
     assert_eq!(audit.lines, [logger, sketch, logger, logger].concat().iter().map(|t| t.as_bytes()).collect::<Vec<_>>());
     assert_eq!(audit.findings(), []);
 }
@@ -250,7 +251,8 @@ fn lrsha_and_esem_firmware_signs_across_cuts_and_no_other_scheme_touches_its_key
 
 #[test]
 fn esem2_firmware_signs_from_the_table_of_eight_shares_and_refuses_another_key() {
-    let (scheme, suite) = (Scheme::Esem2, Suite::AesSha256);
+    let scheme = Scheme::Esem2;
+    let suite = Suite::AesSha256;
     let mut judge = Judge::new(Parameters { scheme, suite, shares: 8, epoch_length: 16, ..Parameters::default() });
     let (folder, image) = own_logger(&judge, scheme, suite, Mode::Tally);
     let elf = folder.path().join("logger.elf");

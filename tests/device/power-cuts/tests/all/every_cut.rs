@@ -36,8 +36,10 @@ fn survive(judge: &mut Judge, layout: Layout, cuts: &[Cut], seed: u64) -> Outcom
 
 /// The second cut's tear goes round, and so does the seed, which decides how weak bits read.
 fn survives_every_cut(scheme: Scheme, mode: Mode, keys: Geometry) {
-    let (mut judge, layout) = (Judge::with_scheme(scheme, Suite::Ascon, EPOCH_LENGTH), layout(mode, keys));
-    let (mut singles, mut doubles) = (0, 0);
+    let mut judge = Judge::with_scheme(scheme, Suite::Ascon, EPOCH_LENGTH);
+    let layout = layout(mode, keys);
+    let mut singles = 0;
+    let mut doubles = 0;
     for operation in 0..survive(&mut judge, layout, &[], 0).operations {
         for first in TEARS.map(|tear| Cut { operation, tear }) {
             singles += 1;
@@ -80,7 +82,8 @@ fn a_fixed_key_survives_a_cut_at_any_operation_in_every_mode() {
         (Scheme::Esem2, Mode::Tally, FLASH),
     ];
     for (scheme, mode, keys) in devices {
-        let (mut judge, layout) = (Judge::with_scheme(scheme, Suite::Ascon, EPOCH_LENGTH), layout(mode, keys));
+        let mut judge = Judge::with_scheme(scheme, Suite::Ascon, EPOCH_LENGTH);
+        let layout = layout(mode, keys);
         for operation in 0..survive(&mut judge, layout, &[], 0).operations {
             for tear in TEARS {
                 survive(&mut judge, layout, &[Cut { operation, tear }], operation as u64);
@@ -91,7 +94,8 @@ fn a_fixed_key_survives_a_cut_at_any_operation_in_every_mode() {
 
 /// What single cuts show of a signer with this defect.
 fn violations(mode: Mode, defect: Defect) -> Vec<Violation> {
-    let (mut judge, layout) = (Judge::with_epoch_length(EPOCH_LENGTH), layout(mode, FLASH));
+    let mut judge = Judge::with_epoch_length(EPOCH_LENGTH);
+    let layout = layout(mode, FLASH);
     let operations = 0..survive(&mut judge, layout, &[], 0).operations;
     let cuts = operations.flat_map(|operation| [Tear::Lost, Tear::Saved].map(|tear| Cut { operation, tear }));
     cuts.filter_map(|cut| run(&mut judge, layout, &Plan { cuts: vec![cut], seed: 0, defect: Some(defect) }).err())

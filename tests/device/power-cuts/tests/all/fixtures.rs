@@ -34,7 +34,8 @@ fn verified(scheme: &str, stream: &[u8]) -> Vec<u32> {
     let check = |raw: &Vec<u8>| {
         let entry = Entry::decode(raw).unwrap();
         let fixed_key = case.get("y").map_or([0; 32], |y| bytes(y).try_into().unwrap());
-        let (mut y, mut r) = (Scalar::from_bytes_mod_order(fixed_key), Scalar::ZERO);
+        let mut y = Scalar::from_bytes_mod_order(fixed_key);
+        let mut r = Scalar::ZERO;
         for (seed, l) in case["seeds"].as_array().unwrap().iter().zip(1..) {
             let share = Share::new(id, parameters, l, bytes(seed).try_into().unwrap());
             let x = parameters.scheme.table().map(|_| &entry.x);
@@ -55,7 +56,8 @@ fn stored_frames_verify_and_their_key_file_goes_on_from_them() {
         assert_eq!(verified(scheme, &frames), [0, 1, 2]);
 
         let folder = TempDir::new().unwrap();
-        let (path, mut out) = (folder.path().join("key"), Vec::new());
+        let path = folder.path().join("key");
+        let mut out = Vec::new();
         fs::write(&path, fixture(&format!("{scheme}.key"))).unwrap();
         let mut signer = Signer::open(&path, &mut out).unwrap();
         signer.log(6, b"after the upgrade").unwrap();

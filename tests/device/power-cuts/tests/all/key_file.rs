@@ -35,7 +35,8 @@ fn a_damaged_key_file_is_refused_untouched_or_signs_only_from_its_own_epoch_on()
     let keys = Scheme::ALL.iter().map(|&scheme| Judge::with_scheme(scheme, Suite::Ascon, 16).factory.key_file());
     let keys: Vec<_> = keys.map(Result::unwrap).collect();
     let mut rng = SmallRng::seed_from_u64(1);
-    let (mut refused, mut opened) = (0, 0);
+    let mut refused = 0;
+    let mut opened = 0;
     for case in 0..1000 {
         let mut bytes = keys[case % keys.len()].to_vec();
         damage(&mut bytes, &mut rng);

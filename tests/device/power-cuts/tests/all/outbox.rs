@@ -74,7 +74,8 @@ fn a_frame_is_sent_again_until_its_own_acknowledgement_comes() {
         bad[position] ^= 1 << bit;
         device.receive(&bad).unwrap();
     }
-    let (mut entry, mut impostor) = (entries(&frames[1]).remove(0), Vec::new());
+    let mut entry = entries(&frames[1]).remove(0);
+    let mut impostor = Vec::new();
     entry[12] = b'z';
     frame::encode(DeviceId(judge.factory.device_id), &entry, &mut impostor);
     device.receive(&acknowledgement(&impostor).unwrap()).unwrap();

@@ -36,7 +36,8 @@ fn measured_years(factory: &Factory, args: &ImageArgs, days: u32) -> Vec<f64> {
 fn a_meter_that_logs_once_a_second_wears_the_eeprom_as_slowly_as_estimated() {
     let factory = Judge::with_epoch_length(1024).factory;
     let args = ImageArgs { entries_per_day: 86_400.0, ..ImageArgs::default() };
-    let (measured, estimate) = (measured_years(&factory, &args, 2)[0], life(&factory, &args).unwrap().key_years);
+    let measured = measured_years(&factory, &args, 2)[0];
+    let estimate = life(&factory, &args).unwrap().key_years;
     println!("key slots: {measured:.1} years by two days' wear, {estimate:.1} by the estimate");
     assert!(measured > 15.0 && (0.85..1.15).contains(&(measured / estimate)));
 }
@@ -46,7 +47,8 @@ fn the_estimate_counts_the_wear_of_boots_and_of_an_outbox() {
     let factory = Judge::with_epoch_length(16).factory;
     let args =
         ImageArgs { storage_mode: Mode::Outbox, entries_per_day: 400.0, boots_per_day: 10.0, ..ImageArgs::default() };
-    let (measured, estimate) = (measured_years(&factory, &args, 10), life(&factory, &args).unwrap());
+    let measured = measured_years(&factory, &args, 10);
+    let estimate = life(&factory, &args).unwrap();
     for ratio in [measured[0] / estimate.key_years, measured[1] / estimate.outbox_years.unwrap()] {
         assert!((0.85..1.2).contains(&ratio), "{measured:?} against {estimate:?}");
     }
@@ -54,7 +56,8 @@ fn the_estimate_counts_the_wear_of_boots_and_of_an_outbox() {
 
 #[test]
 fn a_port_that_does_not_match_the_key_halts_before_it_writes() {
-    let (factory, good) = (Judge::with_epoch_length(256).factory, eeprom(Mode::Tally));
+    let factory = Judge::with_epoch_length(256).factory;
+    let good = eeprom(Mode::Tally);
     let with_keys = |keys| Layout { keys, ..good };
     for (layout, status) in [
         (Layout { mode: Mode::Pipe, ..good }, Status::MODE),
