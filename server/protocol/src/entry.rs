@@ -123,6 +123,11 @@ impl EpochRecord {
     }
 }
 
+/// The payload of a dropped record: how many entries the device gave up before signing them.
+pub fn decode_dropped(payload: &[u8]) -> Option<u32> {
+    payload.try_into().ok().map(u32::from_le_bytes)
+}
+
 /// An entry as it was received. Nothing in it is verified.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Entry<'a> {
@@ -174,6 +179,11 @@ impl<'a> Entry<'a> {
 
     pub fn epoch_record(&self) -> Option<EpochRecord> {
         EpochRecord::decode(self.payload).filter(|_| self.header.kind() == Kind::Epoch)
+    }
+
+    /// The count of a dropped record.
+    pub fn dropped(&self) -> Option<u32> {
+        decode_dropped(self.payload).filter(|_| self.header.kind() == Kind::Dropped)
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use sealtrail_api::event::{Body, Change, Clock, Entry, Verdict};
 use sealtrail_api::payload::{self, Payload};
-use sealtrail_protocol::entry::{EpochCause, EpochRecord};
+use sealtrail_protocol::entry::{EpochCause, EpochRecord, decode_dropped};
 
 /// The last millisecond of the year 9999. A device's clock can read past it, and RFC 3339 cannot.
 const LAST_DATE: u64 = 253_402_300_799_999;
@@ -107,13 +107,11 @@ impl DescribeEntry for Entry {
 
 /// The signer's own records, in words.
 fn explain(kind: &str, payload: &[u8]) -> String {
-    let known = match (kind, payload) {
-        ("epoch", _) => EpochRecord::decode(payload).and_then(explain_epoch),
-        ("heartbeat", _) => Some("Heartbeat".into()),
-        ("dropped", &[a, b, c, d]) => {
-            Some(format!("Entries dropped by the device: {}", u32::from_le_bytes([a, b, c, d])))
-        }
-        ("close", _) => Some("The device closed its log for good".into()),
+    let known = match kind {
+        "epoch" => EpochRecord::decode(payload).and_then(explain_epoch),
+        "heartbeat" => Some("Heartbeat".into()),
+        "dropped" => decode_dropped(payload).map(|count| format!("Entries dropped by the device: {count}")),
+        "close" => Some("The device closed its log for good".into()),
         _ => None,
     };
     known.unwrap_or_else(|| format!("Entry of kind {kind}: {}", payload::text(payload)))

@@ -60,6 +60,5 @@ fn explains_gaps(item: &Item, epoch_length: u32) -> bool {
 
 /// A record of dropped entries. It holds a count and nothing else.
 fn counts_a_loss(item: &Item) -> bool {
-    let is_record = |entry: Entry| entry.header.kind() == Kind::Dropped && entry.payload.len() == size_of::<u32>();
-    item.decision == Decision::Verified && entry(item).is_some_and(is_record)
+    item.decision == Decision::Verified && entry(item).is_some_and(|entry| entry.dropped().is_some())
 }

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sealtrail_protocol::Entry;
-use sealtrail_protocol::entry::{EpochCause, Header, Kind};
+use sealtrail_protocol::entry::{EpochCause, Header};
 use sealtrail_verifier::Verdict;
 use sealtrail_verifier::log_check::Checked;
 
@@ -84,8 +84,8 @@ fn push_csv(out: &mut Vec<u8>, checked: &Checked) {
 
 /// The binary payloads that the signer itself writes, in words.
 fn meaning(entry: &Entry) -> Option<String> {
-    if entry.header.kind() == Kind::Dropped {
-        return Some(format!("{} dropped", u32::from_le_bytes(entry.payload.try_into().ok()?)));
+    if let Some(count) = entry.dropped() {
+        return Some(format!("{count} dropped"));
     }
     let record = entry.epoch_record()?;
     let cause = match record.meaning() {

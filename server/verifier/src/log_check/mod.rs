@@ -6,7 +6,6 @@ mod retired;
 
 use std::ops::RangeInclusive;
 
-use sealtrail_protocol::entry::Kind;
 use sealtrail_protocol::{Claim, Entry, FormatError, Registration};
 
 use self::held::Held;
@@ -295,11 +294,10 @@ impl<'a> LogCheck<'a> {
         self.report.closed = marker == Marker::Close;
         let header = open.entry.map(|entry| entry.header);
         self.pulse.hear(header, open.row.received, matches!(marker, Marker::Restart(_)));
-        if let Some(entry) = open.entry.filter(|entry| entry.header.kind() == Kind::Dropped)
-            && let Ok(count) = entry.payload.try_into()
+        if let Some(count) = open.entry.and_then(|entry| entry.dropped())
             && self.scope.contains(&open.claim.index)
         {
-            self.report.dropped += u64::from(u32::from_le_bytes(count));
+            self.report.dropped += u64::from(count);
         }
     }
 
