@@ -98,4 +98,4 @@ lint-rust: console crates setup
 	cargo clippy --locked --workspace --all-targets --features sealtrail-fuzz/targets -- -D warnings
 
 lint-shell: setup
-	shellcheck .ci/run .ci/setup enclave/build-elf tests/tools/{record,run-parts,unpack-crate}
+	shellcheck .ci/run .ci/setup enclave/build-elf tests/tools/{check-layers,record,run-parts,unpack-crate}
