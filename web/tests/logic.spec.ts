@@ -7,6 +7,8 @@ import { tracksOf } from '../src/pages/device/tracks';
 import { rowsWithGaps } from '../src/pages/device/rows';
 
 const entry = (index: number, more: Partial<Entry> = {}) => ({ index, verdict: 'verified', ...more }) as Entry;
+const restart = (index: number, never_used_from: number | null) =>
+  entry(index, { epoch: { cause: 2, meaning: 'restart', is_restart: true, last_index: 0, never_used_from } });
 const layout = (entries: Entry[], findings: Partial<Finding>[] = []) =>
   rowsWithGaps(entries, findings as Finding[], { first: 0, last: 999 }).map(
     (row) => `${row.type} ${row.first}-${row.last}`,
@@ -16,22 +18,23 @@ test('a gap shows before any finding names it', () => {
   expect(layout([entry(1), entry(4)])).toEqual(['empty 0-0', 'entry 1-1', 'empty 2-3', 'entry 4-4']);
 });
 
-test('only a verified restart record calls indexes unused, and only those past its last index', () => {
-  const epoch = { cause: 2, last_index: 5 };
-  expect(layout([entry(0), entry(256, { epoch })])).toEqual([
-    'entry 0-0',
-    'empty 1-5',
-    'unused 6-255',
-    'entry 256-256',
-  ]);
-  for (const verdict of ['pending', 'tampered', 'after_compromise'] as const) {
-    expect(layout([entry(0), entry(256, { epoch, verdict })])).toContain('empty 1-255');
+test('only the indexes that the backend says a restart skipped show as unused', () => {
+  expect(layout([entry(0), restart(256, 6)])).toEqual(['entry 0-0', 'empty 1-5', 'unused 6-255', 'entry 256-256']);
+  expect(layout([entry(0), restart(256, null)])).toContain('empty 1-255');
+});
+
+test('a forged copy beside a restart record does not hide what it skipped', () => {
+  for (const copies of [
+    [restart(256, 6), restart(256, null)],
+    [restart(256, null), restart(256, 6)],
+  ]) {
+    expect(layout([entry(0), ...copies])).toContain('unused 6-255');
   }
 });
 
 test('a finding outranks a restart record, and shows past the last entry', () => {
   const missing = (first_index: number, last_index: number) => ({ kind: 'missing', first_index, last_index }) as const;
-  const entries = [entry(0), entry(256, { epoch: { cause: 2, last_index: 0 } })];
+  const entries = [entry(0), restart(256, 1)];
   expect(layout(entries, [missing(257, 260), missing(1, 255)])).toEqual([
     'entry 0-0',
     'absent 1-255',

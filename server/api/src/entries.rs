@@ -14,6 +14,10 @@ pub struct EpochView {
     /// The cause as a word: `first_start`, `roll_over`, `restart`, `uncertain_restart` or `unknown`.
     #[cfg_attr(feature = "openapi", schema(value_type = String))]
     pub meaning: Option<EpochCause>,
+    /// Whether the device started again here, sure of its last index or not.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub is_restart: bool,
     /// The last index released before it, if the device knew.
     pub last_index: Option<u32>,
     /// For a verified restart: it skipped the indexes from this one up to its own. A finding there outranks this.
@@ -28,6 +32,7 @@ impl EpochView {
         Some(Self {
             cause: record.cause,
             meaning: Some(record.meaning()),
+            is_restart: record.is_restart(),
             last_index: record.last_index,
             never_used_from: (verdict == Verdict::Verified && !skipped.is_empty()).then_some(skipped.start),
         })

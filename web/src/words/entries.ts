@@ -1,9 +1,8 @@
 import type { Entry } from '../api/types';
-import { fromBase64 } from '../lib/bytes';
 import { entries, number } from '../lib/format';
 
 export function isRestart(entry: Entry): boolean {
-  return entry.epoch?.cause === 2 || entry.epoch?.cause === 3;
+  return entry.epoch?.is_restart ?? false;
 }
 
 /** What a record of the signer's own says, in words. An ordinary entry speaks for itself. */
@@ -16,7 +15,7 @@ export function describeRecord(entry: Entry): string | undefined {
     case 'heartbeat':
       return 'Heartbeat';
     case 'dropped':
-      return describeDropped(fromBase64(entry.payload_base64));
+      return `The device dropped ${entry.dropped == null ? 'entries' : entries(entry.dropped)} before signing`;
     case 'close':
       return 'The device closed its log for good';
     default:
@@ -25,15 +24,10 @@ export function describeRecord(entry: Entry): string | undefined {
 }
 
 function describeEpoch(entry: Entry): string {
-  if (entry.epoch?.cause === 0) return 'First start';
-  if (entry.epoch?.cause === 1) return 'Routine change of keys';
+  if (entry.epoch?.meaning === 'first_start') return 'First start';
+  if (entry.epoch?.meaning === 'roll_over') return 'Routine change of keys';
   if (!isRestart(entry)) return 'An epoch record that this release cannot read';
   const last = entry.epoch?.last_index;
   if (last == null) return 'Restart; the device does not know the last index that it used';
-  return `Restart after index ${number(last)}${entry.epoch?.cause === 3 ? ', or the one before' : ''}`;
-}
-
-function describeDropped(payload: Uint8Array): string {
-  const what = payload.length === 4 ? entries(new DataView(payload.buffer).getUint32(0, true)) : 'entries';
-  return `The device dropped ${what} before signing`;
+  return `Restart after index ${number(last)}${entry.epoch?.meaning === 'uncertain_restart' ? ', or the one before' : ''}`;
 }

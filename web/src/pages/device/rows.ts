@@ -1,6 +1,5 @@
 // Lays a stretch of entries out as rows, with each gap in its place.
 import type { Entry, Finding, IndexRange } from '../../api/types';
-import { isRestart } from '../../words/entries';
 
 export type Row = IndexRange & { key: string } & (
     | { type: 'entry'; entry: Entry; flag?: Finding }
@@ -33,14 +32,15 @@ export function rowsWithGaps(entries: Entry[], findings: Finding[], span: IndexR
   const absences = findings
     .filter(({ kind }) => kind === 'missing' || kind === 'possibly_lost')
     .sort((a, b) => a.first_index - b.first_index);
-  const restarts = new Map(
-    entries.filter((entry) => isRestart(entry) && entry.verdict === 'verified').map((entry) => [entry.index, entry]),
-  );
+  const neverUsedFrom = new Map<number, number>();
+  for (const { index, epoch } of entries) {
+    if (epoch?.never_used_from != null) neverUsedFrom.set(index, epoch.never_used_from);
+  }
   const rows: Row[] = [];
   let next = span.first;
   for (const row of entryRows(entries, findings)) {
     if (next < row.first)
-      rows.push(...gapRows({ first: next, last: row.first - 1 }, absences, restarts.get(row.first)));
+      rows.push(...gapRows({ first: next, last: row.first - 1 }, absences, neverUsedFrom.get(row.first)));
     rows.push(row);
     next = row.last + 1;
   }
@@ -48,20 +48,20 @@ export function rowsWithGaps(entries: Entry[], findings: Finding[], span: IndexR
   return [...rows, ...gapRows({ first: next, last: span.last }, absences).filter((row) => row.type === 'absent')];
 }
 
-function gapRows(gap: IndexRange, absences: Finding[], restart?: Entry): Row[] {
+function gapRows(gap: IndexRange, absences: Finding[], neverUsedFrom?: number): Row[] {
   const rows: Row[] = [];
   let next = gap.first;
   for (const finding of absences) {
     const [first, last] = [Math.max(next, finding.first_index), Math.min(gap.last, finding.last_index)];
     if (first > last) continue;
-    rows.push(...unnamedRows(next, first - 1, restart), { type: 'absent', key: `gap-${first}`, first, last, finding });
+    rows.push(...unnamedRows(next, first - 1, neverUsedFrom), { type: 'absent', key: `gap-${first}`, first, last, finding });
     next = last + 1;
   }
-  return [...rows, ...unnamedRows(next, gap.last, restart)];
+  return [...rows, ...unnamedRows(next, gap.last, neverUsedFrom)];
 }
 
-function unnamedRows(first: number, last: number, restart?: Entry): Row[] {
-  const unused = Math.max(first, (restart?.epoch?.last_index ?? last) + 1);
+function unnamedRows(first: number, last: number, neverUsedFrom?: number): Row[] {
+  const unused = Math.max(first, neverUsedFrom ?? last + 1);
   const rows: Row[] = [
     { type: 'empty', key: `gap-${first}`, first, last: Math.min(last, unused - 1) },
     { type: 'unused', key: `gap-${unused}`, first: unused, last },
