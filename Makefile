@@ -36,7 +36,7 @@ setup-demo: setup-build
 setup: setup-demo
 	@.ci/setup
 
-.PHONY: crates build release-build debug-build demo openapi
+.PHONY: crates build release-build debug-build demo openapi queries
 crates: setup-build
 	cargo fetch --locked --quiet --target $$(rustc --print host-tuple)
 
@@ -59,6 +59,10 @@ demo:
 
 openapi: debug-build
 	target/debug/sealtrail openapi >web/openapi.json
+
+# After a change to a query of the store, or a new migration.
+queries: console crates setup
+	pg_virtualenv tests/tools/describe-queries
 
 .PHONY: test check lint soak test-inputs all-tests quick-tests test-rust check-rust lint-rust lint-shell
 # Everything is built before anything runs, so that no test with a deadline competes with a compiler. The second stage
@@ -95,7 +99,8 @@ check-rust: debug-build setup target/avr/logger.elf $(PYTHON_READY)
 
 lint-rust: console crates setup
 	cargo fmt --all --check
+	@! grep -rn sqlx server/backend/src --exclude-dir=store || ! echo 'SQL belongs in the store.'
 	cargo clippy --locked --workspace --all-targets --features sealtrail-fuzz/targets -- -D warnings
 
 lint-shell: setup
-	shellcheck .ci/run .ci/setup enclave/build-elf tests/tools/{check-layers,record,run-parts,unpack-crate}
+	shellcheck .ci/run .ci/setup enclave/build-elf tests/tools/{check-layers,describe-queries,record,run-parts,unpack-crate}

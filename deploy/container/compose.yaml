@@ -3,8 +3,8 @@
 # Beside this file, put `config/`, laid out as /etc/sealtrail and readable by user 10440, and `.env` with the three
 # passwords, in letters and digits because they go into URLs. Then:
 #
+#   docker compose run --rm migrate migrate --admin-token admin   # once a backend has run, it needs --seal-key
 #   docker compose up --detach
-#   docker compose run --rm migrate migrate --admin-token admin
 name: sealtrail
 
 x-sealtrail: &sealtrail

@@ -59,6 +59,10 @@ pub struct DeviceView {
     // The first release's backend does not send it.
     #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub registration_leaf: Option<u64>,
+    /// Its sealed records were changed in the database, so nothing here can be relied on.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub records_altered: bool,
     /// From the stored summary, which the scrub keeps true. `sealtrail audit` counts for itself.
     pub verdicts: Counts,
     pub open_findings: i64,
@@ -82,7 +86,7 @@ pub struct DevicePage {
     pub total: i64,
     /// The backend's clock.
     pub now: i64,
-    /// Since when uploads have been taken without a break. Silence counts from the later of this and `last_heard`.
+    /// Since when uploads have been taken without a break. A device that was last heard earlier gets time to come back.
     // The first release's backend does not send it.
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]

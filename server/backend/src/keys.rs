@@ -11,7 +11,7 @@ use sealtrail_verifier::ledger::CheckpointSigner;
 use zeroize::Zeroizing;
 
 use crate::config::Config;
-use crate::store::verdicts::Seal;
+use crate::store::seal::Seal;
 
 /// The kinds that key files name.
 pub const LEDGER: &str = "ledger";
@@ -41,9 +41,13 @@ impl Keys {
             ledger: ledger
                 .context("the setting `ledger_key`: the trust file does not list this key, or has retired it")?,
             export,
-            seal: Seal::new(&*read(SEAL, &config.seal_key)?),
+            seal: read_seal(&config.seal_key)?,
         })
     }
+}
+
+pub fn read_seal(path: &Path) -> anyhow::Result<Seal> {
+    Ok(Seal::new(&*read(SEAL, path)?))
 }
 
 fn read(kind: &str, path: &Path) -> anyhow::Result<Zeroizing<[u8; 32]>> {

@@ -1,27 +1,39 @@
 //! Sealtrail's backend: it stores entries, has them verified, keeps the ledger and the feed, and serves the REST API.
 //!
 //! It holds no secret of any device, and no state of its own: any number of backends share one PostgreSQL.
+//!
+//! `api` and `jobs` call the services, and those call `store`, which holds all SQL. Among the services, `ledger`,
+//! `facts` and `findings` lie below `verify`, and the others above it.
 #![forbid(unsafe_code)]
 
+mod adoption;
 mod api;
 mod comcs;
+mod compromises;
 pub mod config;
 mod export;
+mod facts;
 mod feed;
+mod findings;
+mod fleet;
 mod ingest;
 mod jobs;
 pub mod keys;
 mod ledger;
+mod listening;
 mod metrics;
-pub mod schema;
+mod prefetch;
+mod registry;
+mod search;
 mod serve;
 mod state;
 mod store;
+mod strip;
 mod verify;
 
 pub use api::openapi;
 pub use serve::serve;
-pub use store::tokens::Role;
+pub use store::schema;
 
 /// Unix time in milliseconds.
 pub fn now() -> i64 {

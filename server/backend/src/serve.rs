@@ -14,8 +14,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::config::Config;
 use crate::feed::SinkFeed;
+use crate::ledger::Commit;
 use crate::state::State;
-use crate::{api, jobs};
+use crate::{adoption, api, jobs};
 
 /// How long requests under way may take once a stop is asked for.
 const DRAIN_SECONDS: u64 = 10;
@@ -30,10 +31,17 @@ pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) -> anyhow::Result<()
 }
 
 async fn run(config: Config, ready: impl FnOnce(SocketAddr) -> anyhow::Result<()>) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let tls = config.tls.as_ref().map(|(certificate, key)| tls(certificate, key)).transpose()?;
     let state = State::open(config).await?;
-    let (listen, shared) = (state.config.listen, api::Shared::new(&state));
+    tokio::select! {
+        prepared = prepare(&state) => prepared?,
+        _ = terminate.recv() => return Ok(()),
+        _ = interrupt.recv() => return Ok(()),
+    }
+    let listen = state.config.listen;
+    let shared = api::Shared::new(&state);
     let server =
         HttpServer::new(move || api::app(&shared)).disable_signals().shutdown_timeout(DRAIN_SECONDS).tcp_nodelay(true);
     let server = match tls {
@@ -43,7 +51,8 @@ async fn run(config: Config, ready: impl FnOnce(SocketAddr) -> anyhow::Result<()
     let server = server.with_context(|| format!("the setting `listen`: cannot listen on {listen}"))?;
     let address = server.addrs()[0];
     let server = server.run();
-    let (handle, serving) = (server.handle(), tokio::spawn(server));
+    let handle = server.handle();
+    let serving = tokio::spawn(server);
     let mut jobs = jobs::start(&state);
     let stop_sinks = start_sinks(&state);
     tracing::info!(%address, "listening");
@@ -59,6 +68,18 @@ async fn run(config: Config, ready: impl FnOnce(SocketAddr) -> anyhow::Result<()
     jobs.shutdown().await;
     handle.stop(true).await;
     Ok(serving.await??)
+}
+
+/// With a new seal key it takes long, and goes on at the next start if it is cut short.
+async fn prepare(state: &State) -> anyhow::Result<()> {
+    adoption::adopt(state).await?;
+    // Signs the first checkpoint, or the present one under a rotated key. A damaged ledger must not keep auditors from
+    // reading, so it stops only the appending.
+    if let Err(error) = async { Commit::begin(state).await?.finish().await }.await {
+        tracing::error!("cannot append to the ledger: {error:#}");
+    }
+    state.listening.interrupt();
+    Ok(())
 }
 
 fn tls(certificate: &Path, key: &Path) -> anyhow::Result<rustls::ServerConfig> {
@@ -79,9 +100,10 @@ fn tls(certificate: &Path, key: &Path) -> anyhow::Result<rustls::ServerConfig> {
 fn start_sinks(state: &Arc<State>) -> Arc<AtomicBool> {
     let stop = Arc::new(AtomicBool::new(false));
     for position in 0..state.config.sinks.len() {
-        let (state, stop, runtime) = (state.clone(), stop.clone(), tokio::runtime::Handle::current());
+        let feed = SinkFeed { state: state.clone(), runtime: tokio::runtime::Handle::current() };
+        let state = state.clone();
+        let stop = stop.clone();
         std::thread::spawn(move || {
-            let feed = SinkFeed { state: state.clone(), runtime };
             if let Err(error) = sealtrail_siem::run_sink(&state.config.sinks[position], feed, &stop) {
                 tracing::error!("{error}");
             }

@@ -2,30 +2,26 @@
 
 use std::sync::{Arc, RwLock};
 
-use anyhow::ensure;
-use sqlx::PgPool;
 use tokio::sync::Notify;
 
 use crate::comcs::Network;
 use crate::config::Config;
 use crate::keys::Keys;
-use crate::ledger::Commit;
+use crate::listening::Listening;
 use crate::metrics::Metrics;
-use crate::schema;
 use crate::store::devices::DeviceCache;
-use crate::verify::worker::Stages;
+use crate::store::seal::Seal;
+use crate::store::{Store, schema};
 
 pub struct State {
     pub config: Config,
-    pub db: PgPool,
+    pub store: Store,
     pub keys: Keys,
-    pub started: i64,
+    pub listening: Listening,
     pub devices: DeviceCache,
     pub metrics: Metrics,
     /// Rung when entries have been queued.
     pub queued: Notify,
-    /// One for each lane.
-    pub stages: [Stages; 2],
     network: RwLock<Arc<Network>>,
 }
 
@@ -33,33 +29,23 @@ impl State {
     pub async fn open(config: Config) -> anyhow::Result<Arc<Self>> {
         let network = Network::load(&config)?;
         let keys = Keys::load(&config, &network.trust)?;
-        let db = schema::open(&config.database_url, config.owner_database_url.as_deref()).await?;
-        let check = sqlx::query_scalar::<_, bool>(
-            "UPDATE head SET seal_check = coalesce(seal_check, $1) RETURNING seal_check = $1",
-        );
-        ensure!(
-            check.bind(keys.seal.check_value()).fetch_one(&db).await?,
-            "the setting `seal_key`: this database's verdicts were sealed with another key"
-        );
-        let (devices, metrics, queued) = (DeviceCache::default(), Metrics::default(), Notify::new());
+        let store = schema::open(&config.database_url, config.owner_database_url.as_deref()).await?;
+        let devices = DeviceCache::default();
         devices.trust(&network.trust);
-        let state = Self {
+        Ok(Arc::new(Self {
             config,
-            db,
+            store,
             keys,
-            started: crate::now(),
+            listening: Listening::default(),
             devices,
-            metrics,
-            queued,
-            stages: Default::default(),
+            metrics: Metrics::default(),
+            queued: Notify::new(),
             network: RwLock::new(Arc::new(network)),
-        };
-        // Signs the first checkpoint, or the present one under a rotated key. A damaged ledger must not keep auditors
-        // from reading, so it stops only the appending.
-        if let Err(error) = async { Commit::begin(&state).await?.finish().await }.await {
-            tracing::error!("cannot append to the ledger: {error:#}");
-        }
-        Ok(Arc::new(state))
+        }))
+    }
+
+    pub fn seal(&self) -> &Seal {
+        &self.keys.seal
     }
 
     /// The trust file and the ComCs as they are now.

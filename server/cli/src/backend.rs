@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use sealtrail_backend::config::Config;
+use sealtrail_backend::keys::read_seal;
 use sealtrail_backend::schema::Owner;
 
 use crate::terminal;
@@ -39,6 +40,9 @@ pub struct MigrateArgs {
     /// Make an admin token with this name, and print it
     #[arg(long, value_name = "NAME")]
     admin_token: Option<String>,
+    /// The backends' seal key. A new admin token needs it once a backend has run
+    #[arg(long, value_name = "FILE", env = "SEALTRAIL_SEAL_KEY")]
+    seal_key: Option<PathBuf>,
 }
 
 pub fn migrate(args: &MigrateArgs) -> Result<()> {
@@ -46,7 +50,8 @@ pub fn migrate(args: &MigrateArgs) -> Result<()> {
         let mut owner = Owner::connect(&args.database_url).await.context("cannot connect to the database")?;
         owner.migrate(args.backend_role.as_deref()).await?;
         if let Some(name) = &args.admin_token {
-            terminal::print(owner.create_admin_token(name).await? + "\n")?;
+            let seal = args.seal_key.as_deref().map(read_seal).transpose()?;
+            terminal::print(owner.create_admin_token(name, seal.as_ref()).await? + "\n")?;
         }
         owner.close().await
     })

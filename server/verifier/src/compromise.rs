@@ -82,6 +82,11 @@ impl Taint {
         }
     }
 
+    /// It covers every index from this one on, and lower ones only by their leaves.
+    pub fn lowest_index(&self) -> Option<u32> {
+        if self.is_forked { Some(0) } else { self.from_index }
+    }
+
     /// Whether an entry that verifies may be the intruder's.
     pub fn covers(&self, index: u32, leaf: Option<u64>) -> bool {
         self.is_forked || self.declares(index, leaf)

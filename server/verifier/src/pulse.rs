@@ -6,6 +6,7 @@ use crate::finding::overdue_after;
 
 /// A device's count of its uptime may run slow by one part in this many. Ceramic resonators are within 1 in 200.
 const DRIFT: u64 = 50;
+const MINUTE: u64 = 60_000;
 
 /// The clocks at the time of a check, in Unix milliseconds.
 #[derive(Debug, Clone, Copy)]
@@ -21,6 +22,22 @@ impl Present {
     /// Both clocks agree, and the backend was never away.
     pub fn at(now: u64) -> Self {
         Self { backend_clock: now, own_clock: now, listening_since: 0 }
+    }
+
+    /// Whether a device's heartbeat is overdue through no fault of the backend's.
+    pub fn finds_silent(&self, last_heard: u64, heartbeat_seconds: u32) -> bool {
+        let Some(allowance) = overdue_after(0, heartbeat_seconds) else { return false };
+        let overdue = if last_heard > self.backend_clock.max(self.own_clock).saturating_add(MINUTE) {
+            // The clock has been set back since.
+            self.listening_since.saturating_add(allowance)
+        } else if last_heard < self.listening_since {
+            // Gateways wait ever longer between attempts. The upper bound keeps daily restarts from hiding a device.
+            let caught_up = self.listening_since.saturating_add(allowance.clamp(MINUTE, 60 * MINUTE));
+            caught_up.max(last_heard.saturating_add(allowance))
+        } else {
+            last_heard.saturating_add(allowance)
+        };
+        self.backend_clock > overdue
     }
 }
 
@@ -57,7 +74,7 @@ impl Pulse {
 
     pub fn health(&self, heartbeat_seconds: u32, present: Present) -> Health {
         let is_overdue = |since, now| overdue_after(since, heartbeat_seconds).is_some_and(|overdue| now > overdue);
-        if is_overdue(self.last_heard.max(present.listening_since), present.backend_clock) {
+        if present.finds_silent(self.last_heard, heartbeat_seconds) {
             Health::Silent { last_heard: self.last_heard }
         } else if is_overdue(self.last_heard, present.backend_clock) {
             Health::BackendWasAway

@@ -8,11 +8,13 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::AUTHORIZATION;
 use actix_web::middleware::Next;
 use actix_web::{FromRequest, HttpMessage, HttpRequest, web};
+use sealtrail_api::tokens::{Role, Token};
 
 use super::Limits;
 use super::problem::{Problem, Result};
+use crate::now;
 use crate::state::State;
-use crate::store::tokens::{self, Role, Token};
+use crate::store::tokens;
 
 const MAX_QUERY_BYTES: usize = 8192;
 
@@ -45,11 +47,12 @@ async fn admit(state: &State, request: &ServiceRequest) -> Result<()> {
     let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let bearer = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let (_, secret) = bearer.ok_or_else(|| unauthorized("Send a token: `Authorization: Bearer <token>`."))?;
-    let token = tokens::find(&mut *state.db.acquire().await?, secret.trim()).await?;
-    let token = token.ok_or_else(|| unauthorized("This backend does not know this token."))?;
-    if let Some(refusal) = token.refusal() {
+    let stored = tokens::find(&mut *state.store.acquire().await?, state.seal(), secret.trim()).await?;
+    let stored = stored.ok_or_else(|| unauthorized("This backend does not know this token."))?;
+    if let Some(refusal) = stored.refusal(now()) {
         return Err(unauthorized(refusal));
     }
+    let token = stored.token;
     if request.app_data::<web::Data<Limits>>().is_some_and(|limits| limits.rate.check_key(&token.id).is_err()) {
         return Err(Problem::too_many(format!(
             "A token may make {} requests a second.",

@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 
-use actix_web::web::{self, Data, Json, Path};
+use actix_web::web::{Data, Json, Path};
 use actix_web::{get, post};
 use sealtrail_api::devices::IndexRun;
-use sealtrail_protocol::{Answer, Record, Request};
-use sealtrail_verifier::false_answer::points_in;
-use sealtrail_verifier::{Comcs, Mode, Reply, TrustedComc};
+use sealtrail_verifier::{Mode, TrustedComc};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -16,12 +14,10 @@ use super::Limits;
 use super::auth::{Admin, Reader};
 use super::input::{self, DevicePath};
 use super::problem::{Problem, Result};
-use crate::comcs::Network;
+use crate::prefetch::prefetch;
 use crate::state::State;
-use crate::store::commitments;
+use crate::store::findings;
 
-/// A run is checked as a whole whenever one of its indexes is needed, so runs are kept short.
-const RUN: u32 = 128;
 const MAX_PREFETCH: u32 = 1024;
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -62,12 +58,12 @@ struct ComcList {
 #[utoipa::path(tag = "status", responses((status = 200, description = "The ComCs.", body = ComcList)))]
 #[get("/api/v1/comcs")]
 async fn list_comcs(_: Reader, state: Data<State>) -> Result<Json<ComcList>> {
-    let query = sqlx::query_as(
-        "SELECT comc, count(*) FROM findings,
-             unnest(ARRAY[detail ->> 'comc', CASE WHEN detail ->> 'singled_out' = 'false' THEN detail ->> 'other' END]) comc
-         WHERE kind = 'false_commitment' AND resolved IS NULL AND comc IS NOT NULL GROUP BY comc",
-    );
-    let accused: HashMap<String, i64> = query.fetch_all(&state.db).await?.into_iter().collect();
+    let mut accused = HashMap::<_, i64>::new();
+    for (accusation, count) in findings::open_accusations(&mut *state.store.acquire().await?).await? {
+        for comc in accusation.other.filter(|_| !accusation.singled_out).into_iter().chain([accusation.comc]) {
+            *accused.entry(comc).or_default() += count;
+        }
+    }
     let network = state.network();
     let view = |comc: &TrustedComc| {
         let health = network.health(comc.identity);
@@ -86,12 +82,14 @@ async fn list_comcs(_: Reader, state: Data<State>) -> Result<Json<ComcList>> {
             period: status.map(|status| status.period),
             periods_left: status.map(|status| status.periods_left),
             devices: status.map(|status| status.devices),
-            false_commitments: accused.get(&comc.identity.to_string()).copied().unwrap_or(0),
+            false_commitments: accused.get(&comc.identity).copied().unwrap_or(0),
         }
     };
-    let (comcs, burnt_shares) =
-        (network.trust.comcs.iter().map(view).collect(), network.trust.burnt_shares.iter().copied().collect());
-    Ok(Json(ComcList { comcs, burnt_shares, warnings: network.warnings() }))
+    Ok(Json(ComcList {
+        comcs: network.trust.comcs.iter().map(view).collect(),
+        burnt_shares: network.trust.burnt_shares.iter().copied().collect(),
+        warnings: network.warnings(),
+    }))
 }
 
 /// Fetches and stores commitments, so that entries at these indexes verify with every ComC away. Role: admin.
@@ -106,7 +104,8 @@ async fn prefetch_commitments(
     path: Path<DevicePath>,
     run: Json<IndexRun>,
 ) -> Result<Json<IndexRun>> {
-    let (device, IndexRun { first_index, count }) = (input::device(&state, path.id).await?, run.into_inner());
+    let device = input::device(&state, path.id).await?;
+    let IndexRun { first_index, count } = run.into_inner();
     let parameters = device.parameters();
     if parameters.scheme.table().is_some() {
         return Err(Problem::conflict("ESEM's commitments depend on the entry, and cannot be fetched ahead."));
@@ -118,38 +117,8 @@ async fn prefetch_commitments(
         Problem::bad_request(format!("Ask for 1 to {MAX_PREFETCH} indexes below {}.", parameters.index_limit))
     })?;
     let _turn = input::turn(&limits.heavy_reads).await?;
-    let (network, asked) = (state.network(), device.clone());
-    let fetch = move || {
-        (first_index..end)
-            .step_by(RUN as usize)
-            .map(|first| fetch(&network, asked.record(), first, RUN.min(end - first)))
-            .collect()
-    };
-    let runs: Result<Vec<_>> = web::block(fetch).await.map_err(anyhow::Error::from)?;
-    let answers = runs?.concat();
-
-    let mut db = state.db.begin().await?;
-    commitments::insert(&mut db, &answers.iter().map(|answer| (device.number, &answer[..])).collect::<Vec<_>>())
-        .await?;
-    caller.record(&mut db, "fetch commitments", &format!("{device}, indexes {first_index} to {}", end - 1)).await?;
-    db.commit().await?;
-    Ok(Json(IndexRun { first_index, count }))
-}
-
-/// The sound answers of all replicas, so that they cross-check each other later.
-fn fetch(mut network: &Network, record: &Record, first: u32, count: u32) -> Result<Vec<Vec<u8>>> {
-    let request = Request::Commitments { device: record.id(), first, count, x: None };
-    let (subject, shares, trust) = (request.subject(), 1..=record.parameters().shares, &network.trust);
-    let comcs: Vec<_> = shares.clone().flat_map(|share| trust.replicas(share)).collect();
-    let sound = |(comc, reply): (&&TrustedComc, Reply)| {
-        let Reply::Answer(bytes) = reply else { return None };
-        Answer::decode(&bytes).ok()?.check(comc.identity, comc.share, &subject, points_in(&subject, record)).ok()?;
-        Some((comc.share, bytes))
-    };
-    let (answered, answers): (Vec<_>, Vec<_>) =
-        comcs.iter().zip(network.ask(&request, &comcs)).filter_map(sound).unzip();
-    match shares.clone().find(|share| !answered.contains(share)) {
-        Some(share) => Err(Problem::unavailable(format!("No ComC of share {share} gave a sound answer."))),
-        None => Ok(answers),
+    if let Some(share) = prefetch(&state, &caller, &device, first_index..end).await? {
+        return Err(Problem::unavailable(format!("No ComC of share {share} gave a sound answer.")));
     }
+    Ok(Json(IndexRun { first_index, count }))
 }

@@ -2,10 +2,9 @@
 
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpResponse, delete, get, post};
+use sealtrail_api::ledger::Compromise;
 use sealtrail_protocol::DeviceId;
 use sealtrail_verifier::Declaration;
-use sealtrail_verifier::compromise::Taint;
-use sealtrail_verifier::ledger::Leaf;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -13,9 +12,9 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::auth::{Auditor, Reader};
 use super::input::{self, DevicePath};
 use super::problem::{Problem, Result};
-use crate::ledger::Commit;
-use crate::ledger::compromises::{self, Affected, Compromise, Start};
+use crate::compromises::{self, Start};
 use crate::state::State;
+use crate::store::log::Affected;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(list_compromises).service(declare_compromise).service(withdraw_compromise);
@@ -36,7 +35,7 @@ async fn list_compromises(
     state: Data<State>,
     wanted: Query<CompromiseQuery>,
 ) -> Result<Json<Vec<Compromise>>> {
-    let mut declared = compromises::in_force(&mut *state.db.acquire().await?, None).await?;
+    let mut declared = compromises::in_force(&mut *state.store.acquire().await?).await?;
     declared.retain(|compromise| wanted.device.is_none_or(|id| id == compromise.declaration.device));
     Ok(Json(declared))
 }
@@ -80,22 +79,9 @@ async fn declare_compromise(
         (None, Some(time)) => Start::Time(time),
         _ => return Err(Problem::bad_request("Give either `from_index` or `from_time`.")),
     };
-    let (reason, mut db) = (input::text("reason", new.reason.trim(), 1000)?, state.db.acquire().await?);
-    let declaration = compromises::draft(&mut db, &device, start, reason.into()).await?;
-    let affected =
-        compromises::affected(&mut db, device.number, Taint::of(device.record(), [&declaration]), Taint::default())
-            .await?;
-    drop(db);
-    let mut id = None;
-    if !new.preview {
-        let mut commit = Commit::begin(&state).await?;
-        let leaf = Leaf::Declaration { declaration: declaration.clone(), time: commit.now as u64 };
-        id = Some(compromises::append(&mut commit, &device, &leaf).await?);
-        caller
-            .record(&mut commit.db, "declare compromise", &format!("{device}, from index {}", declaration.from_index))
-            .await?;
-        commit.finish().await?;
-    }
+    let reason = input::text("reason", new.reason.trim(), 1000)?;
+    let (declaration, affected) = compromises::draft(&state, &device, start, reason).await?;
+    let id = if new.preview { None } else { Some(compromises::declare(&state, &caller, &device, &declaration).await?) };
     Ok(Json(Declared { id, declaration, affected }))
 }
 
@@ -103,17 +89,8 @@ async fn declare_compromise(
 #[utoipa::path(tag = "compromises", responses((status = 204, description = "It is withdrawn.")))]
 #[delete("/api/v1/compromises/{id}")]
 async fn withdraw_compromise(caller: Auditor, state: Data<State>, id: Path<u64>) -> Result<HttpResponse> {
-    let (id, mut commit) = (*id, Commit::begin(&state).await?);
-    let absent = || Problem::not_found(format!("No declaration {id} is in force."));
-    let declared = compromises::in_force(&mut commit.db, None)
-        .await?
-        .into_iter()
-        .find(|compromise| compromise.id == id)
-        .ok_or_else(absent)?;
-    let device = state.devices.by_id(&mut commit.db, declared.declaration.device).await?.ok_or_else(absent)?;
-    let leaf = Leaf::Withdrawal { device: device.id(), declaration: id, time: commit.now as u64 };
-    compromises::append(&mut commit, &device, &leaf).await?;
-    caller.record(&mut commit.db, "withdraw compromise", &format!("{device}, declaration {id}")).await?;
-    commit.finish().await?;
+    if !compromises::withdraw(&state, &caller, *id).await? {
+        return Err(Problem::not_found(format!("No declaration {id} is in force.")));
+    }
     Ok(HttpResponse::NoContent().finish())
 }

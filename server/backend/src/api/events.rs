@@ -14,8 +14,9 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::auth::Reader;
 use super::problem::{Problem, Result};
 use super::{Limits, input};
-use crate::feed;
+use crate::feed::{self, cursor::Cursor};
 use crate::state::State;
+use crate::store::head;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(list_events);
@@ -29,6 +30,8 @@ struct EventQuery {
     /// A position, or `end` for what happens from now on. By default the start.
     #[param(pattern = "^([0-9]{1,18}|end)$")]
     cursor: Option<String>,
+    /// From the `Link` header: the time of the event before `cursor`. With it, a restored database skips nothing.
+    after: Option<i64>,
     #[param(minimum = 1, maximum = 10000, default = 1000)]
     limit: Option<u32>,
 }
@@ -53,6 +56,11 @@ impl ToSchema for FeedItem {}
     description = "A page. `docs/siem.md` describes each format.",
     headers(("Link" = String, description = "The next page, as `<...>; rel=\"next\"`.")),
     content(([FeedItem] = "application/json"), (String = "application/x-ndjson"), (String = "text/plain")),
+), (
+    status = 409,
+    description = "The cursor comes from before a restore, and does not tell where to go on.",
+    body = sealtrail_api::Problem,
+    content_type = "application/problem+json",
 )))]
 #[get("/api/v1/events")]
 async fn list_events(
@@ -61,21 +69,32 @@ async fn list_events(
     limits: Data<Limits>,
     wanted: Query<EventQuery>,
 ) -> Result<HttpResponse> {
-    let (format, limit) = (wanted.format.unwrap_or(Format::Json), input::page_size(wanted.limit, 1000, 10_000)?);
-    let from = match wanted.cursor.as_deref() {
-        None => 0,
-        Some("end") => feed::end(&mut *state.db.acquire().await?).await?,
-        Some(cursor) => cursor
-            .parse()
-            .ok()
-            .filter(|from| *from >= 0)
-            .ok_or_else(|| Problem::bad_request("`cursor` is a position, or `end`."))?,
-    };
+    let format = wanted.format.unwrap_or(Format::Json);
+    let limit = input::page_size(wanted.limit, 1000, 10_000)?;
+    let from = start(&state, &wanted).await?;
     let _turn = input::turn(&limits.heavy_reads).await?;
     let (events, next) = feed::read(&state, from, limit).await?;
-    let link = format!("</api/v1/events?format={format}&cursor={next}&limit={limit}>; rel=\"next\"");
+    let next = Cursor::at(&mut *state.store.acquire().await?, next).await?;
+    let after = next.after.map(|time| format!("&after={time}")).unwrap_or_default();
+    let link = format!("</api/v1/events?format={format}&cursor={}&limit={limit}{after}>; rel=\"next\"", next.position);
     Ok(HttpResponse::Ok()
         .content_type(format.content_type())
         .insert_header((LINK, link))
         .body(format.render_page(&events)))
+}
+
+async fn start(state: &State, wanted: &EventQuery) -> Result<i64> {
+    let mut db = state.store.acquire().await?;
+    let position = match wanted.cursor.as_deref() {
+        None => return Ok(0),
+        Some("end") => return Ok(head::read(&mut db).await?.position),
+        Some(cursor) => cursor.parse().ok().filter(|position| *position >= 0),
+    };
+    let position = position.ok_or_else(|| Problem::bad_request("`cursor` is a position, or `end`."))?;
+    Cursor { position, after: wanted.after }.resume(&mut db).await?.ok_or_else(|| {
+        Problem::conflict(
+            "This feed never gave that cursor: the database may have been restored. Read again from an earlier \
+             position, and drop the events whose ids you have.",
+        )
+    })
 }

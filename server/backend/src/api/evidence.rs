@@ -7,7 +7,6 @@ use sealtrail_protocol::{Answer, Claim, DeviceId, Subject};
 use sealtrail_verifier::ledger::{Checkpoint, EntryLeaf, check_inclusion};
 use sealtrail_verifier::{Mode, Trust};
 use serde::{Deserialize, Serialize};
-use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -16,10 +15,11 @@ use super::entries::EntryView;
 use super::ledger::CheckpointView;
 use super::problem::{Problem, Result};
 use super::{Limits, input};
-use crate::ledger::{compromises, tree};
+use crate::facts::Facts;
+use crate::ledger::proofs;
 use crate::state::State;
-use crate::store::commitments;
-use crate::store::rows::{CheckedEntry, Span};
+use crate::store::log::CheckedEntry;
+use crate::store::{Db, Span, commitments};
 use crate::verify::segments;
 
 /// Junk can stand at one index without end. Entries that verified come first.
@@ -90,7 +90,8 @@ async fn get_evidence(
     limits: Data<Limits>,
     path: Path<EntryPath>,
 ) -> Result<Json<IndexEvidence>> {
-    let (device, index) = (input::device(&state, path.id).await?, path.index);
+    let device = input::device(&state, path.id).await?;
+    let index = path.index;
     let _turn = input::turn(&limits.heavy_reads).await?;
     let absent = || Problem::not_found(format!("No entry stands at index {index}."));
     let loaded = segments::load(&state, &device, index).await?.ok_or_else(absent)?;
@@ -105,10 +106,11 @@ async fn get_evidence(
     }
     here.sort_by_key(|(_, checked)| checked.leaf.is_none());
 
-    let (network, mut db) = (state.network(), state.db.acquire().await?);
-    let (taint, checkpoint) =
-        (compromises::taint(&state, &mut db, &device).await?, tree::latest_checkpoint(&state, &mut db).await?);
-    let stored = commitments::covering(&mut db, &[Span { device: device.number, first: index, last: index }]).await?;
+    let network = state.network();
+    let mut db = state.store.acquire().await?;
+    let facts = Facts::of(&state, &mut db, &device).await?;
+    let checkpoint = proofs::latest_checkpoint(&state, &mut db).await?;
+    let stored = commitments::covering(&mut db, &[Span::at(device.number, index)]).await?;
     let mut copies = Vec::new();
     for (key, checked) in here.iter().take(MOST_COPIES) {
         let answers = if loaded.archive.covers(checked.leaf) { &loaded.archive.answers } else { &stored };
@@ -117,7 +119,7 @@ async fn get_evidence(
         certificates.sort_by(|a, b| (a.share, &a.comc_name).cmp(&(b.share, &b.comc_name)));
         certificates.dedup_by(|a, b| a.comc == b.comc);
         copies.push(EntryEvidence {
-            entry: EntryView::new(&network.trust, &device, &taint, *key, checked),
+            entry: EntryView::new(&network.trust, &device, &facts, *key, checked),
             x: hex::encode(checked.entry.view().x),
             s: hex::encode(checked.claim.s),
             e: hex::encode(checked.claim.e),
@@ -130,7 +132,8 @@ async fn get_evidence(
 
 fn certificate(trust: &Trust, claim: &Claim, bytes: &[u8]) -> Option<CertificateView> {
     let answer = Answer::decode(bytes).ok()?;
-    let (statement, comc) = (&answer.statement, trust.comc(answer.statement.comc)?);
+    let statement = &answer.statement;
+    let comc = trust.comc(statement.comc)?;
     let kind = match statement.subject {
         Subject::Receipt { .. } => "receipt",
         Subject::Commitments { device, first, count, x_hash } => {
@@ -141,21 +144,20 @@ fn certificate(trust: &Trust, claim: &Claim, bytes: &[u8]) -> Option<Certificate
         }
     };
     answer.check(comc.identity, comc.share, &statement.subject, statement.points.len()).ok()?;
-    let (period, answer) = (answer.certificate.period, BASE64_STANDARD.encode(bytes));
     Some(CertificateView {
         share: comc.share,
         comc: comc.identity.into(),
         comc_name: comc.name.clone(),
         mode: comc.mode,
-        period,
+        period: answer.certificate.period,
         kind,
-        answer,
+        answer: BASE64_STANDARD.encode(bytes),
     })
 }
 
-async fn inclusion(db: &mut PgConnection, checked: &CheckedEntry, checkpoint: &Checkpoint) -> Option<Inclusion> {
+async fn inclusion(db: &mut Db, checked: &CheckedEntry, checkpoint: &Checkpoint) -> Option<Inclusion> {
     let leaf = checked.leaf?;
-    let path = tree::inclusion_proof(db, leaf as u64, checkpoint.size()).await.unwrap_or_default();
+    let path = proofs::inclusion_proof(db, leaf as u64, checkpoint.size()).await.unwrap_or_default();
     let hash = EntryLeaf::new(&checked.claim, checked.received as u64).hash();
     let holds = check_inclusion(&path, checkpoint.size(), checkpoint.root(), leaf as u64, hash).is_ok();
     Some(Inclusion { leaf, hashes: path.iter().map(ToString::to_string).collect(), holds })

@@ -5,26 +5,28 @@ use actix_web::{get, post};
 use sealtrail_api::findings::{FindingKind, FindingPage, FindingView};
 use sealtrail_protocol::DeviceId;
 use serde::{Deserialize, Serialize};
-use sqlx::{PgConnection, QueryBuilder};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::auth::{Auditor, Reader};
 use super::input;
 use super::problem::{Problem, Result};
-use crate::now;
+use crate::findings::annotate;
 use crate::state::State;
-use crate::store::findings::{self, StoredFinding};
+use crate::store::Db;
+use crate::store::findings::{self, Search, StoredFinding};
+use crate::store::history::{self, HistoryItem};
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(list_findings).service(get_finding).service(annotate_finding);
 }
 
-async fn views(state: &State, db: &mut PgConnection, stored: Vec<StoredFinding>) -> Result<Vec<FindingView>> {
+async fn views(state: &State, db: &mut Db, stored: Vec<StoredFinding>) -> Result<Vec<FindingView>> {
     let devices =
         state.devices.by_numbers(db, stored.iter().filter_map(|stored| stored.device).collect::<Vec<_>>()).await?;
     let view = |stored: StoredFinding| {
-        let (finding, device) = (stored.finding(), stored.device.and_then(|number| devices.get(&number)));
+        let finding = stored.finding;
+        let device = stored.device.and_then(|number| devices.get(&number));
         FindingView {
             id: stored.id,
             device: device.map(|device| device.id()),
@@ -36,7 +38,7 @@ async fn views(state: &State, db: &mut PgConnection, stored: Vec<StoredFinding>)
             summary: finding.summary(),
             opened: stored.opened,
             resolved: stored.resolved,
-            acknowledged_by: stored.acknowledged_by,
+            acknowledged_by: stored.acknowledged_by.filter(|_| stored.is_sound || stored.resolved.is_some()),
         }
     };
     Ok(stored.into_iter().map(view).collect())
@@ -49,9 +51,6 @@ pub enum FindingState {
     Resolved,
     All,
 }
-
-const WORST_FIRST: &str = "array_position(ARRAY['ledger_mismatch', 'fork', 'false_restart', 'tampered', 'missing', \
-                           'false_commitment', 'silent', 'possibly_lost'], kind)";
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -70,57 +69,27 @@ struct FindingQuery {
     limit: Option<u32>,
 }
 
-#[derive(sqlx::FromRow)]
-struct Counted {
-    #[sqlx(flatten)]
-    stored: StoredFinding,
-    total: i64,
-}
-
 /// Lists findings: open ones first, then the worst kind, then the newest. Role: reader.
 #[utoipa::path(tag = "findings", params(FindingQuery), responses((status = 200, description = "A page.", body = FindingPage)))]
 #[get("/api/v1/findings")]
 async fn list_findings(_: Reader, state: Data<State>, wanted: Query<FindingQuery>) -> Result<Json<FindingPage>> {
-    let mut query = QueryBuilder::new("SELECT *, count(*) OVER () total FROM findings WHERE last_index >= ");
-    query
-        .push_bind(i64::from(wanted.from_index.unwrap_or(0)))
-        .push(" AND first_index <= ")
-        .push_bind(i64::from(wanted.to_index.unwrap_or(u32::MAX)));
-    query.push(match wanted.state.unwrap_or(FindingState::Open) {
-        FindingState::Open => " AND resolved IS NULL",
-        FindingState::Resolved => " AND resolved IS NOT NULL",
-        FindingState::All => "",
-    });
-    if let Some(id) = wanted.device {
-        query.push(" AND device = ").push_bind(input::device(&state, id).await?.number);
-    }
-    if let Some(kind) = wanted.kind {
-        query.push(" AND kind = ").push_bind(kind.into_str());
-    }
-    if let Some(acknowledged) = wanted.acknowledged {
-        query.push(" AND (acknowledged_by IS NOT NULL) = ").push_bind(acknowledged);
-    }
-    query
-        .push(format_args!(" ORDER BY resolved IS NOT NULL, {WORST_FIRST}, id DESC LIMIT "))
-        .push_bind(input::page_size(wanted.limit, 100, 1000)?);
-    query.push(" OFFSET ").push_bind(i64::from(wanted.offset.unwrap_or(0)));
-    let mut db = state.db.acquire().await?;
-    let rows: Vec<Counted> = query.build_query_as().fetch_all(&mut *db).await?;
-    let total = rows.first().map_or(0, |row| row.total);
-    Ok(Json(FindingPage {
-        findings: views(&state, &mut db, rows.into_iter().map(|row| row.stored).collect()).await?,
-        total,
-    }))
-}
-
-#[derive(Serialize, ToSchema, sqlx::FromRow)]
-struct HistoryItem {
-    time: i64,
-    /// `opened`, `changed`, `resolved`, `acknowledged` or `noted`.
-    action: String,
-    /// The token's name, where a person acted.
-    actor: Option<String>,
-    text: String,
+    let search = Search {
+        device: input::device_if_named(&state, wanted.device).await?.map(|device| device.number),
+        is_open: match wanted.state.unwrap_or(FindingState::Open) {
+            FindingState::Open => Some(true),
+            FindingState::Resolved => Some(false),
+            FindingState::All => None,
+        },
+        kind: wanted.kind.map(|kind| kind.into_str()),
+        is_acknowledged: wanted.acknowledged,
+        first_index: wanted.from_index.unwrap_or(0),
+        last_index: wanted.to_index.unwrap_or(u32::MAX),
+        offset: wanted.offset.unwrap_or(0).into(),
+        limit: input::page_size(wanted.limit, 100, 1000)?,
+    };
+    let mut db = state.store.acquire().await?;
+    let (stored, total) = findings::search(&mut db, state.seal(), &search).await?;
+    Ok(Json(FindingPage { findings: views(&state, &mut db, stored).await?, total }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -130,23 +99,22 @@ struct FindingHistory {
     history: Vec<HistoryItem>,
 }
 
-async fn with_history(state: &State, db: &mut PgConnection, id: i64) -> Result<Json<FindingHistory>> {
-    let stored = sqlx::query_as("SELECT * FROM findings WHERE id = $1").bind(id).fetch_all(&mut *db).await?;
-    let finding = views(state, db, stored)
-        .await?
-        .pop()
-        .ok_or_else(|| Problem::not_found(format!("There is no finding {id}.")))?;
-    let history = sqlx::query_as(
-        "SELECT * FROM (SELECT * FROM finding_history WHERE finding = $1 ORDER BY id DESC LIMIT 1000) h ORDER BY id",
-    );
-    Ok(Json(FindingHistory { finding, history: history.bind(id).fetch_all(db).await? }))
+fn absent(id: i64) -> Problem {
+    Problem::not_found(format!("There is no finding {id}."))
+}
+
+async fn with_history(state: &State, id: i64) -> Result<Json<FindingHistory>> {
+    let mut db = state.store.acquire().await?;
+    let stored = findings::get(&mut db, state.seal(), id).await?;
+    let finding = views(state, &mut db, Vec::from_iter(stored)).await?.pop().ok_or_else(|| absent(id))?;
+    Ok(Json(FindingHistory { finding, history: history::of_finding(&mut db, id).await? }))
 }
 
 /// One finding, with its history. Role: reader.
 #[utoipa::path(tag = "findings", responses((status = 200, description = "The finding.", body = FindingHistory)))]
 #[get("/api/v1/findings/{id}")]
 async fn get_finding(_: Reader, state: Data<State>, id: Path<i64>) -> Result<Json<FindingHistory>> {
-    with_history(&state, &mut *state.db.acquire().await?, *id).await
+    with_history(&state, *id).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -169,22 +137,12 @@ async fn annotate_finding(
     id: Path<i64>,
     note: Json<NewNote>,
 ) -> Result<Json<FindingHistory>> {
-    let (id, text) = (*id, input::text("text", note.text.trim(), 4000)?);
+    let text = input::text("text", note.text.trim(), 4000)?;
     if text.is_empty() && !note.acknowledge {
         return Err(Problem::bad_request("Give a `text`, or set `acknowledge`."));
     }
-    let mut db = state.db.begin().await?;
-    if note.acknowledge {
-        sqlx::query("UPDATE findings SET acknowledged_by = $2 WHERE id = $1")
-            .bind(id)
-            .bind(&caller.name)
-            .execute(&mut *db)
-            .await?;
+    if !annotate(&state, &caller, *id, text, note.acknowledge).await? {
+        return Err(absent(*id));
     }
-    let (done, action) = if note.acknowledge { ("acknowledged", "acknowledge finding") } else { ("noted", "add note") };
-    findings::add_history(&mut db, id, now(), done, Some(&caller.name), text).await?;
-    caller.record(&mut db, action, &format!("finding {id}")).await?;
-    let finding = with_history(&state, &mut db, id).await?;
-    db.commit().await?;
-    Ok(finding)
+    with_history(&state, *id).await
 }

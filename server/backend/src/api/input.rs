@@ -102,8 +102,15 @@ pub struct DevicePath {
 }
 
 pub async fn device(state: &State, id: DeviceId) -> Result<Arc<Device>> {
-    let found = state.devices.by_id(&mut *state.db.acquire().await?, id).await?;
+    let found = state.devices.by_id(&mut *state.store.acquire().await?, id).await?;
     found.ok_or_else(|| Problem::not_found(format!("Device {id} is not registered here.")))
+}
+
+pub async fn device_if_named(state: &State, id: Option<DeviceId>) -> Result<Option<Arc<Device>>> {
+    match id {
+        Some(id) => device(state, id).await.map(Some),
+        None => Ok(None),
+    }
 }
 
 /// Paging through a list that starts with its newest item.

@@ -6,15 +6,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sealtrail_api::ledger::{LeafPage, Proof};
 use sealtrail_verifier::ledger::{Checkpoint, Hash};
 use serde::{Deserialize, Serialize};
-use sqlx::PgConnection;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::auth::Reader;
 use super::input::{self, Newest};
 use super::problem::{Problem, Result};
-use crate::ledger::{leaves, tree};
+use crate::ledger::{leaves, proofs};
 use crate::state::State;
+use crate::store::{Db, checkpoints, head};
 
 pub fn routes(config: &mut ServiceConfig) {
     config
@@ -37,8 +37,7 @@ pub struct CheckpointView {
 
 impl From<&Checkpoint> for CheckpointView {
     fn from(checkpoint: &Checkpoint) -> Self {
-        let (origin, note) = (checkpoint.origin().into(), checkpoint.note().into());
-        Self { origin, size: checkpoint.size(), root: checkpoint.root().to_string(), note }
+        Self { origin: checkpoint.origin().into(), size: checkpoint.size(), root: checkpoint.root().to_string(), note: checkpoint.note().into() }
     }
 }
 
@@ -46,11 +45,11 @@ impl From<&Checkpoint> for CheckpointView {
 #[utoipa::path(tag = "ledger", responses((status = 200, description = "The note.", body = String, content_type = "text/plain")))]
 #[get("/api/v1/checkpoints/latest")]
 async fn get_latest_checkpoint(_: Reader, state: Data<State>) -> Result<HttpResponse> {
-    let note: Option<String> = sqlx::query_scalar("SELECT checkpoint FROM head").fetch_one(&state.db).await?;
+    let note = head::read(&mut *state.store.acquire().await?).await?.checkpoint;
     Ok(HttpResponse::Ok().content_type("text/plain; charset=utf-8").body(note.unwrap_or_default()))
 }
 
-#[derive(Serialize, ToSchema, sqlx::FromRow)]
+#[derive(Serialize, ToSchema)]
 struct PublishedCheckpoint {
     size: i64,
     time: i64,
@@ -70,11 +69,14 @@ struct CheckpointPage {
 #[get("/api/v1/checkpoints")]
 async fn list_checkpoints(_: Reader, state: Data<State>, page: Query<Newest>) -> Result<Json<CheckpointPage>> {
     let (before, size) = page.bounds()?;
-    let query = sqlx::query_as(
-        "SELECT size, time, note, translate(encode(timestamp_token, 'base64'), E'\\n', '') timestamp_token
-         FROM checkpoints WHERE size < $1 ORDER BY size DESC LIMIT $2",
-    );
-    let checkpoints: Vec<PublishedCheckpoint> = query.bind(before).bind(size).fetch_all(&state.db).await?;
+    let rows = checkpoints::newest(&mut *state.store.acquire().await?, before, size).await?;
+    let view = |row: checkpoints::Published| PublishedCheckpoint {
+        size: row.size,
+        time: row.time,
+        note: row.note,
+        timestamp_token: row.timestamp_token.map(|token| BASE64_STANDARD.encode(token)),
+    };
+    let checkpoints: Vec<_> = rows.into_iter().map(view).collect();
     Ok(Json(CheckpointPage { next: input::next(&checkpoints, size, |last| last.size), checkpoints }))
 }
 
@@ -82,8 +84,8 @@ fn proof(hashes: &[Hash]) -> Json<Proof> {
     Json(Proof::new(hashes))
 }
 
-async fn size(db: &mut PgConnection) -> Result<u64> {
-    Ok(sqlx::query_scalar::<_, i64>("SELECT size FROM head").fetch_one(db).await? as u64)
+async fn size(db: &mut Db) -> Result<u64> {
+    Ok(head::read(db).await?.size as u64)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -98,10 +100,10 @@ struct InclusionQuery {
 #[utoipa::path(tag = "ledger", params(InclusionQuery), responses((status = 200, description = "The audit path.", body = Proof)))]
 #[get("/api/v1/ledger/inclusion")]
 async fn get_inclusion_proof(_: Reader, state: Data<State>, wanted: Query<InclusionQuery>) -> Result<Json<Proof>> {
-    let mut db = state.db.acquire().await?;
+    let mut db = state.store.acquire().await?;
     match size(&mut db).await? {
         size if wanted.leaf < wanted.size && wanted.size <= size => {
-            Ok(proof(&tree::inclusion_proof(&mut db, wanted.leaf, wanted.size).await?))
+            Ok(proof(&proofs::inclusion_proof(&mut db, wanted.leaf, wanted.size).await?))
         }
         size => Err(Problem::bad_request(format!("`leaf` must be below `size`, and `size` at most {size}."))),
     }
@@ -118,10 +120,10 @@ struct ConsistencyQuery {
 #[utoipa::path(tag = "ledger", params(ConsistencyQuery), responses((status = 200, description = "The proof.", body = Proof)))]
 #[get("/api/v1/ledger/consistency")]
 async fn get_consistency_proof(_: Reader, state: Data<State>, wanted: Query<ConsistencyQuery>) -> Result<Json<Proof>> {
-    let mut db = state.db.acquire().await?;
+    let mut db = state.store.acquire().await?;
     match size(&mut db).await? {
         size if wanted.from <= wanted.to && wanted.to <= size => {
-            Ok(proof(&tree::consistency_proof(&mut db, wanted.from, wanted.to).await?))
+            Ok(proof(&proofs::consistency_proof(&mut db, wanted.from, wanted.to).await?))
         }
         size => Err(Problem::bad_request(format!("`from` must be at most `to`, and `to` at most {size}."))),
     }
@@ -140,7 +142,8 @@ struct LeafQuery {
 #[utoipa::path(tag = "ledger", params(LeafQuery), responses((status = 200, description = "The leaves.", body = LeafPage)))]
 #[get("/api/v1/ledger/leaves")]
 async fn list_leaves(_: Reader, state: Data<State>, wanted: Query<LeafQuery>) -> Result<Json<LeafPage>> {
-    let (limit, mut db) = (input::page_size(wanted.limit, 1000, 10_000)?, state.db.acquire().await?);
+    let limit = input::page_size(wanted.limit, 1000, 10_000)?;
+    let mut db = state.store.acquire().await?;
     let size = size(&mut db).await?;
     let first = wanted.from.unwrap_or(0).min(size) as i64;
     let contents = leaves::read(&state, &mut db, first, first.saturating_add(limit).min(size as i64)).await?;

@@ -82,7 +82,8 @@ async fn relay_request(
     if !is_ours {
         return Err(Problem::bad_request("The request names another device."));
     }
-    let (network, comc) = (state.network(), wanted.comc);
+    let network = state.network();
+    let comc = wanted.comc;
     if network.trust.comc(comc).is_none_or(|known| known.share != share) {
         return Ok(Json(Relayed::Unknown));
     }
@@ -102,7 +103,7 @@ async fn list_false_answers(
     path: Path<DevicePath>,
 ) -> Result<Json<Vec<FalseAnswerView>>> {
     let device = input::device(&state, path.id).await?;
-    let stored = commitments::false_answers(&mut *state.db.acquire().await?, device.number).await?;
+    let stored = commitments::false_answers(&mut *state.store.acquire().await?, device.number).await?;
     let views = stored.into_iter().map(|(finding, false_answer)| FalseAnswerView {
         first_index: finding.first_index,
         last_index: finding.last_index,

@@ -4,6 +4,8 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use actix_web::{HttpResponse, ResponseError};
 
+use crate::store::{self, Failure};
+
 pub const CONTENT_TYPE: &str = "application/problem+json";
 
 pub type Result<T> = std::result::Result<T, Problem>;
@@ -69,30 +71,23 @@ impl ResponseError for Problem {
 
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
-        let code = match error.downcast_ref() {
-            Some(sqlx::Error::Database(error)) => error.code().unwrap_or_default().into_owned(),
-            Some(
-                sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed | sqlx::Error::Protocol(_),
-            ) => "08".into(),
-            _ => String::new(),
-        };
-        if code == "57014" {
-            return Self::bad_request("The search ran past its limit of 10 seconds. Narrow it to a device or a range.");
+        let failure = error.downcast_ref().map_or(Failure::Other, Failure::of);
+        if failure != Failure::TimedOut {
+            tracing::error!("{error:#}");
         }
-        tracing::error!("{error:#}");
-        match code.get(..2) {
-            _ if code == "53100" => {
-                Self::unavailable("The database's disk is full. Nothing of this request was stored.")
+        match failure {
+            Failure::TimedOut => {
+                Self::bad_request("The search ran past its limit of 10 seconds. Narrow it to a device or a range.")
             }
-            // Lost connections, deadlocks, exhausted resources and shutdowns pass.
-            Some("08" | "40" | "53" | "57" | "58") => Self::unavailable("The database is not available. Try again."),
-            _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, "The backend failed. Its log has the cause."),
+            Failure::DiskFull => Self::unavailable("The database's disk is full. Nothing of this request was stored."),
+            Failure::Unavailable => Self::unavailable("The database is not available. Try again."),
+            Failure::Other => Self::new(StatusCode::INTERNAL_SERVER_ERROR, "The backend failed. Its log has the cause."),
         }
     }
 }
 
-impl From<sqlx::Error> for Problem {
-    fn from(error: sqlx::Error) -> Self {
+impl From<store::Error> for Problem {
+    fn from(error: store::Error) -> Self {
         anyhow::Error::from(error).into()
     }
 }

@@ -12,7 +12,8 @@ use super::input::{self, Newest};
 use super::problem::{Problem, Result};
 use crate::now;
 use crate::state::State;
-use crate::store::tokens;
+use crate::store::actions::{self, Action};
+use crate::store::tokens::{self, StoredToken};
 
 pub fn routes(config: &mut ServiceConfig) {
     config
@@ -27,7 +28,7 @@ pub fn routes(config: &mut ServiceConfig) {
 #[utoipa::path(tag = "tokens", responses((status = 200, description = "The token.", body = Token)))]
 #[get("/api/v1/whoami")]
 async fn get_own_token(caller: Anyone) -> Json<Token> {
-    Json(caller.0.into())
+    Json(caller.0)
 }
 
 /// Lists tokens, newest first. Their secrets are not stored. Role: admin.
@@ -35,9 +36,10 @@ async fn get_own_token(caller: Anyone) -> Json<Token> {
 #[get("/api/v1/tokens")]
 async fn list_tokens(_: Admin, state: Data<State>, page: Query<Newest>) -> Result<Json<TokenPage>> {
     let (before, size) = page.bounds()?;
-    let query = sqlx::query_as("SELECT * FROM tokens WHERE id < $1 ORDER BY id DESC LIMIT $2");
-    let rows: Vec<tokens::Token> = query.bind(before).bind(size).fetch_all(&state.db).await?;
-    let tokens: Vec<Token> = rows.into_iter().map(Token::from).collect();
+    let stored = tokens::newest(&mut *state.store.acquire().await?, state.seal(), before, size).await?;
+    // One whose seal does not hold never counted.
+    let view = |StoredToken { token, is_sound }| Token { revoked: token.revoked.or((!is_sound).then_some(token.created)), ..token };
+    let tokens: Vec<_> = stored.into_iter().map(view).collect();
     Ok(Json(TokenPage { next: input::next(&tokens, size, |last| last.id), tokens }))
 }
 
@@ -53,36 +55,25 @@ async fn create_token(caller: Admin, state: Data<State>, new: Json<NewToken>) ->
     if new.expires_in_seconds == Some(0) {
         return Err(Problem::bad_request("`expires_in_seconds` is at least 1."));
     }
-    let (expires, mut db) =
-        (new.expires_in_seconds.map(|seconds| now() + 1000 * i64::from(seconds)), state.db.begin().await?);
-    let (token, secret) = tokens::create(&mut db, &new.name, new.role, expires).await?;
-    caller.record(&mut db, "create token", &format!("{} (token {}, {})", token.name, token.id, token.role)).await?;
+    let expires = new.expires_in_seconds.map(|seconds| now() + 1000 * i64::from(seconds));
+    let mut db = state.store.begin().await?;
+    let created = tokens::create(&mut db, Some(state.seal()), &new.name, new.role, expires).await?;
+    let token = &created.token;
+    actions::record(&mut db, &caller, "create token", &format!("{} (token {}, {})", token.name, token.id, token.role)).await?;
     db.commit().await?;
-    Ok(HttpResponse::Created().json(CreatedToken { token: token.into(), secret }))
+    Ok(HttpResponse::Created().json(created))
 }
 
 /// Revokes a token. Role: admin.
 #[utoipa::path(tag = "tokens", responses((status = 204, description = "It is revoked.")))]
 #[delete("/api/v1/tokens/{id}")]
 async fn revoke_token(caller: Admin, state: Data<State>, id: Path<i64>) -> Result<HttpResponse> {
-    let (id, mut db) = (*id, state.db.begin().await?);
-    let query = sqlx::query_scalar("UPDATE tokens SET revoked = coalesce(revoked, $2) WHERE id = $1 RETURNING name");
-    let name: Option<String> = query.bind(id).bind(now()).fetch_optional(&mut *db).await?;
-    let name = name.ok_or_else(|| Problem::not_found(format!("There is no token {id}.")))?;
-    caller.record(&mut db, "revoke token", &format!("{name} (token {id})")).await?;
+    let mut db = state.store.begin().await?;
+    let token = tokens::revoke(&mut db, state.seal(), *id).await?;
+    let name = token.ok_or_else(|| Problem::not_found(format!("There is no token {id}.")))?.name;
+    actions::record(&mut db, &caller, "revoke token", &format!("{name} (token {id})")).await?;
     db.commit().await?;
     Ok(HttpResponse::NoContent().finish())
-}
-
-#[derive(Serialize, ToSchema, sqlx::FromRow)]
-struct Action {
-    id: i64,
-    time: i64,
-    /// The id of the token used, and its name.
-    token: i64,
-    actor: String,
-    action: String,
-    detail: String,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -96,7 +87,6 @@ struct ActionPage {
 #[get("/api/v1/actions")]
 async fn list_actions(_: Admin, state: Data<State>, page: Query<Newest>) -> Result<Json<ActionPage>> {
     let (before, size) = page.bounds()?;
-    let query = sqlx::query_as("SELECT * FROM actions WHERE id < $1 ORDER BY id DESC LIMIT $2");
-    let actions: Vec<Action> = query.bind(before).bind(size).fetch_all(&state.db).await?;
+    let actions = actions::newest(&mut *state.store.acquire().await?, before, size).await?;
     Ok(Json(ActionPage { next: input::next(&actions, size, |last| last.id), actions }))
 }

@@ -1,27 +1,30 @@
 //! Reading every device's log again, to find and to report what was changed behind the backend's back.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use sealtrail_verifier::Decision;
-use sealtrail_verifier::continuity::{Continuity, Marker};
+use sealtrail_verifier::continuity::Continuity;
 use sealtrail_verifier::finding::coalesce;
+use sealtrail_verifier::{Detail, Finding};
 
+use super::redecide::redecide;
 use super::stand_back;
-use crate::ledger::{Commit, compromises};
+use crate::facts::Facts;
+use crate::findings::reconcile;
+use crate::ledger::Commit;
 use crate::state::State;
-use crate::store::devices::{Device, Devices};
-use crate::store::progress::{self, Progress};
-use crate::store::queue::{self, Task};
-use crate::store::rows::{Checked, Span};
-use crate::store::{commitments, findings};
-use crate::verify::{review, segments, settle, worker};
+use crate::store::devices::Device;
+use crate::store::findings::{self, StoredFinding};
+use crate::store::log::Log;
+use crate::store::summaries::{self, Summary};
+use crate::store::{Db, Result, Span, commitments, dossiers, fleet, head};
+use crate::verify::{review, segments, tally};
 
 pub async fn pass(state: &State) -> anyhow::Result<()> {
     let mut after = 0;
     loop {
-        let next = sqlx::query_scalar("SELECT min(number) FROM devices WHERE number > $1").bind(after);
-        let Some(number) = next.fetch_one(&state.db).await? else { return Ok(()) };
+        let Some(number) = fleet::numbers(&mut *state.store.acquire().await?, after, 1).await?.pop() else { return Ok(()) };
         after = number;
         if let Err(error) = scrub(state, number).await {
             tracing::error!(device = number, "cannot scrub: {error:#}");
@@ -32,110 +35,105 @@ pub async fn pass(state: &State) -> anyhow::Result<()> {
 }
 
 async fn scrub(state: &State, number: i32) -> anyhow::Result<()> {
-    let mut db = state.db.acquire().await?;
-    let device = state.devices.by_number(&mut db, number).await?;
-    let (taint, before) =
-        (compromises::taint(state, &mut db, &device).await?, progress::load_one(&mut db, number).await?);
-    drop(db);
+    let mut snapshot = state.store.begin_snapshot().await?;
+    let device = state.devices.by_number(&mut snapshot, number).await?;
+    let facts = Facts::of(state, &mut snapshot, &device).await?;
+    let position = head::read(&mut snapshot).await?.position;
+    let open = findings::open_on(&mut snapshot, state.seal(), number).await?;
+    snapshot.commit().await?;
+
+    let (found, mut counted) = read_log(state, &device, &facts, position).await?;
+    let sound: Vec<_> = open.iter().filter(|stored| stored.is_sound).map(|stored| stored.finding).collect();
+    counted.forked = found.iter().chain(&sound).any(review::gives_key_away);
+    // An edit is undone only once a finding has put it on record.
+    let is_on_record = sound.iter().any(|finding| matches!(finding.detail, Detail::LedgerMismatch { .. }));
+    if (facts.summary.is_sound || is_on_record) && tally::corrected(&facts.summary, &counted) != facts.summary {
+        restore_summary(state, &device, counted, position).await?;
+    }
+    restore_findings(state, &device, &found).await?;
+    if is_on_record && facts.dossier.is_sound && !facts.dossier.is_indexed {
+        restore_columns(state, &device).await?;
+    }
+    Ok(())
+}
+
+/// The findings that the rows amount to, and the summary of those that were decided before `position` of the feed.
+async fn read_log(state: &State, device: &Arc<Device>, facts: &Facts, position: i64) -> anyhow::Result<(Vec<Finding>, Summary)> {
     let mut continuity = Continuity::new(*device.parameters(), 0);
-    let (mut counted, mut from) =
-        (Progress { device: number, last_heard: before.last_heard, ..Progress::default() }, Some(0));
+    let mut counted = Summary::new(device.number);
+    let mut from = Some(0);
     while let Some(index) = from {
         let start = Instant::now();
-        let Some(loaded) = segments::load(state, &device, index).await? else { break };
-        for row in &loaded.rows {
-            row.sightings(&taint).for_each(|sighting| continuity.push(row.key.index, sighting));
-            count(&mut counted, row);
+        let Some(mut loaded) = segments::load(state, device, index).await? else { break };
+        if redecide(state, device, &loaded.rows).await? {
+            loaded = segments::load(state, device, index).await?.unwrap_or_default();
         }
-        decide_again(state, &device, &loaded.rows).await?;
+        for row in &loaded.rows {
+            row.sightings(&facts.taint).for_each(|sighting| continuity.push(row.key.index, sighting));
+            if row.sealed.is_none_or(|decided| decided.position < position) {
+                tally::recount(&mut counted, row);
+            }
+        }
         from = loaded.next;
         stand_back(state, start).await?;
     }
-    restore_summary(state, &before, counted).await?;
+    Ok((continuity.finish(), counted))
+}
 
-    // The pass held no lock, so where it differs from what is stored, that stretch is worked out again under one.
-    let (found, mut db) = (continuity.finish(), state.db.acquire().await?);
-    let stored: Vec<_> = findings::open_on(&mut db, number).await?.iter().map(|stored| stored.finding()).collect();
-    let accused =
-        coalesce(commitments::false_answers(&mut db, number).await?.into_iter().map(|(finding, _)| finding).collect());
+/// Adds what was decided from `position` on, and stores the sum.
+async fn restore_summary(state: &State, device: &Device, mut counted: Summary, mut position: i64) -> anyhow::Result<()> {
+    let mut commit = Commit::begin(state).await?;
+    let end = commit.position();
+    while position < end {
+        let (rows, next) = Log::on(&mut commit.db).rows_decided(position..end, Some(device.number)).await?;
+        rows.into_iter().for_each(|row| tally::recount(&mut counted, &row.check(device, state.seal())));
+        position = next;
+    }
+    summaries::create(&mut commit.db, device.number).await?;
+    let stored = summaries::load_one(&mut commit.db, state.seal(), device.number).await?;
+    summaries::update(&mut commit.db, state.seal(), &[tally::corrected(&stored, &counted).into()]).await?;
+    commit.finish().await
+}
+
+/// The pass held no lock, so where it differs from what is stored, that stretch is worked out again under one.
+async fn restore_findings(state: &State, device: &Device, found: &[Finding]) -> anyhow::Result<()> {
+    let mut db = state.store.acquire().await?;
+    let open = findings::open_on(&mut db, state.seal(), device.number).await?;
+    let accused = coalesce(accusations(&mut db, device).await?);
     drop(db);
-    let key = |f: &sealtrail_verifier::Finding| (f.first_index, f.last_index, f.detail);
-    let found: std::collections::BTreeSet<_> = found.iter().map(key).collect();
-    let derived = stored.iter().filter(|finding| review::follows_from_rows(&finding.detail)).map(key).collect();
-    let differing: Vec<_> =
-        found.symmetric_difference(&derived).map(|&(first, last, _)| Span { device: number, first, last }).collect();
-    if !differing.is_empty() || accused.iter().any(|finding| !stored.contains(finding)) {
-        let mut commit = Commit::begin(state).await?;
-        review::review(&mut commit, differing).await?;
-        restore_false_commitments(&mut commit, &device).await?;
-        commit.finish().await?;
-    }
-    Ok(())
-}
-
-fn count(counted: &mut Progress, row: &Checked) {
-    let (index, decision) =
-        (Some(row.key.index.into()), row.entry.as_ref().map_or(Decision::Pending, |entry| entry.decision));
-    if decision == Decision::Verified || row.lost.is_some() {
-        counted.highest_verified = index;
-        counted.closed = decision == Decision::Verified
-            && row.entry.as_ref().is_some_and(|e| Marker::of(&e.entry.view()) == Marker::Close);
-    }
-    if decision != Decision::Pending || row.lost.is_some() {
-        counted.highest_decided = index;
-    }
-    counted.verified += i64::from(decision == Decision::Verified);
-    counted.tampered += i64::from(matches!(decision, Decision::Tampered { .. }));
-}
-
-/// Decides the entries that have no sound verdict and are not in the queue, and cross-checks those that one ComC alone
-/// called tampered.
-async fn decide_again(state: &State, device: &Arc<Device>, rows: &[Checked]) -> anyhow::Result<()> {
-    let can_cross_check = state.network().has_replicas(device.parameters().shares, 2);
-    let task = |row: &Checked| {
-        let is_open = |decision| {
-            decision == Decision::Pending || can_cross_check && decision == Decision::Tampered { cross_checked: false }
-        };
-        let entry = row.entry.as_ref().filter(|entry| is_open(entry.decision))?;
-        Some(Task::new(device, &entry.entry.view(), entry.claim, row.key.fingerprint, entry.received))
-    };
-    let mut tasks: Vec<_> = rows.iter().filter_map(task).collect();
-    if tasks.is_empty() {
+    let differing = differing(device.number, found, &open);
+    let is_open = |finding: &Finding| open.iter().any(|stored| stored.finding.clipped(finding.first_index, finding.last_index) == Some(*finding));
+    if differing.is_empty() && open.iter().all(|stored| stored.is_sound) && accused.iter().all(is_open) {
         return Ok(());
     }
-    let mut db = state.db.acquire().await?;
-    let waiting = queue::waiting(&mut db, &[device.number]).await?;
-    tasks.retain(|task| !waiting.iter().any(|pack| (pack.first..=pack.last).contains(&task.key.index.into())));
-    let devices = Devices::from([(device.number, device.clone())]);
-    let judgement = worker::decide(state, &mut db, &devices, &mut tasks, 128).await?;
-    drop(db);
-    if judgement.decisions.iter().any(|decision| *decision != Decision::Pending) {
-        let mut commit = Commit::begin(state).await?;
-        settle(&mut commit, &devices, &tasks, &judgement, true).await?;
-        commit.finish().await?;
-    }
-    Ok(())
+
+    let mut commit = Commit::begin(state).await?;
+    review::review(&mut commit, differing).await?;
+    let mut old = findings::open_on(&mut commit.db, state.seal(), device.number).await?;
+    old.retain(|stored| !stored.is_sound || matches!(stored.finding.detail, Detail::FalseCommitment(_)));
+    let mut new = accusations(&mut commit.db, device).await?;
+    new.extend(old.iter().filter(|stored| stored.is_sound).map(|stored| stored.finding));
+    reconcile(&mut commit, Some(device), old, coalesce(new)).await?;
+    commit.finish().await
 }
 
-/// Stores what the pass counted, unless a commit has come between.
-async fn restore_summary(state: &State, before: &Progress, mut counted: Progress) -> anyhow::Result<()> {
-    // A row whose seal is broken still holds its key.
-    counted.highest_decided = counted.highest_decided.max(before.highest_decided);
-    if counted != *before {
-        let mut commit = Commit::begin(state).await?;
-        if progress::load_one(&mut commit.db, before.device).await? == *before {
-            progress::store(&mut commit.db, &[(counted, None)]).await?;
-        }
-        commit.finish().await?;
-    }
-    Ok(())
+async fn accusations(db: &mut Db, device: &Device) -> Result<Vec<Finding>> {
+    Ok(commitments::false_answers(db, device.number).await?.into_iter().map(|(finding, _)| finding).collect())
 }
 
-async fn restore_false_commitments(commit: &mut Commit<'_>, device: &Device) -> anyhow::Result<()> {
-    let mut old = findings::open_on(&mut commit.db, device.number).await?;
-    old.retain(|stored| stored.finding().detail.kind() == "false_commitment");
-    let accused =
-        commitments::false_answers(&mut commit.db, device.number).await?.into_iter().map(|(finding, _)| finding);
-    let new = coalesce(accused.chain(old.iter().map(|stored| stored.finding())).collect());
-    Ok(findings::reconcile(commit, Some(device), old, new).await?)
+/// Where the rows show a finding that is not open, or no longer show one that is.
+fn differing(device: i32, found: &[Finding], open: &[StoredFinding]) -> Vec<Span> {
+    let key = |finding: &Finding| (finding.first_index, finding.last_index, finding.detail);
+    let found: BTreeSet<_> = found.iter().map(key).collect();
+    let open: BTreeSet<_> = open.iter().filter(|stored| stored.is_sound).map(|stored| key(&stored.finding)).collect();
+    let needs_rows = |detail| review::follows_from_rows(detail) && !review::outlasts_rows(detail);
+    let outdated = open.difference(&found).filter(|(_, _, detail)| needs_rows(detail));
+    found.difference(&open).chain(outdated).map(|&(first, last, _)| Span { device, first, last }).collect()
+}
+
+async fn restore_columns(state: &State, device: &Device) -> anyhow::Result<()> {
+    let mut commit = Commit::begin(state).await?;
+    let dossier = dossiers::load_one(&mut commit.db, state.seal(), device).await?;
+    dossiers::update(&mut commit.db, state.seal(), device, &dossier).await?;
+    commit.finish().await
 }

@@ -6,45 +6,38 @@
 use anyhow::{Context, ensure};
 use sealtrail_api::event::{self, Body};
 use sealtrail_verifier::ledger::{Checkpoint, Frontier, Hash, Leaf, leaf_hash};
-use sqlx::{Postgres, Transaction};
 
-use super::tree::NewHashes;
 use crate::now;
 use crate::state::State;
+use crate::store::devices::Device;
+use crate::store::events::{self, EventRow};
+use crate::store::head::{self, Head};
+use crate::store::leaves::{self, LeafRow};
+use crate::store::tree::{NewHashes, Node};
+use crate::store::{self, Transaction, checkpoints, dossiers};
 
 /// Every commit signs a checkpoint. The feed and the history get at most one in this many milliseconds.
 const PUBLISH_EVERY: u64 = 1000;
 
-#[derive(sqlx::FromRow)]
-struct Head {
-    size: i64,
-    peaks: Vec<u8>,
-    checkpoint: Option<String>,
-    position: i64,
-    published_size: i64,
-    published: i64,
-}
-
 pub struct Commit<'s> {
     pub state: &'s State,
-    pub db: Transaction<'static, Postgres>,
+    pub db: Transaction,
     pub now: i64,
     head: Head,
     frontier: Frontier,
     hashes: NewHashes,
-    /// Position, count, tampered count and body.
-    events: Vec<(i64, i32, i32, Option<String>)>,
+    events: Vec<EventRow>,
 }
 
 impl<'s> Commit<'s> {
     pub async fn begin(state: &'s State) -> anyhow::Result<Self> {
-        Self::within(state, state.db.begin().await?).await
+        Self::within(state, state.store.begin().await?).await
     }
 
     /// Waits for the head. It goes on only from a tree that a trusted key has signed, so that the database's owner
     /// cannot have another tree signed by editing this row.
-    pub async fn within(state: &'s State, mut db: Transaction<'static, Postgres>) -> anyhow::Result<Self> {
-        let head: Head = sqlx::query_as("SELECT * FROM head FOR UPDATE").fetch_one(&mut *db).await?;
+    pub async fn within(state: &'s State, mut db: Transaction) -> anyhow::Result<Self> {
+        let head = head::lock(&mut db).await?;
         let peaks = head.peaks.as_chunks().0.iter().copied().map(Hash).collect();
         let frontier = Frontier::from_peaks(head.size as u64, peaks).context("the ledger's head is damaged")?;
         if head.size > 0 {
@@ -58,10 +51,6 @@ impl<'s> Commit<'s> {
         Ok(Self { state, db, now: now(), head, frontier, hashes: NewHashes::default(), events: Vec::new() })
     }
 
-    pub fn size(&self) -> i64 {
-        self.frontier.size() as i64
-    }
-
     /// The position of the next event.
     pub fn position(&self) -> i64 {
         self.head.position
@@ -70,59 +59,64 @@ impl<'s> Commit<'s> {
     /// Appends a leaf whose content the caller stores, and gives its number.
     pub fn append(&mut self, hash: Hash) -> i64 {
         let leaf = self.frontier.size();
-        self.frontier.push(hash, |height, hash| self.hashes.push(height, leaf >> height, hash));
+        self.frontier.push(hash, |height, hash| self.hashes.push(Node::above(leaf, height), hash));
         leaf as i64
     }
 
-    /// Appends and stores a leaf that is no entry.
-    pub async fn append_leaf(&mut self, device: i32, leaf: &Leaf) -> sqlx::Result<i64> {
-        let content = leaf.encode();
-        let number = self.append(leaf_hash(&content));
-        let is_compromise = matches!(leaf, Leaf::Declaration { .. } | Leaf::Withdrawal { .. });
-        let query = sqlx::query("INSERT INTO leaves VALUES ($1, $2, $3, $4)");
-        query.bind(number).bind(device).bind(is_compromise).bind(content).execute(&mut *self.db).await?;
+    /// Appends a retirement, a declaration or a withdrawal, seals it into the device's dossier, and gives its number.
+    pub async fn append_to_dossier(&mut self, device: &Device, leaf: &Leaf) -> store::Result<i64> {
+        let mut dossier = dossiers::load_one(&mut self.db, self.state.seal(), device).await?;
+        let number = self.append_leaf(device, leaf).await?;
+        dossier.leaves.push(LeafRow { leaf: number, content: leaf.encode() });
+        dossiers::update(&mut self.db, self.state.seal(), device, &dossier).await?;
+        Ok(number)
+    }
+
+    /// Appends and stores a leaf that is no entry, and gives its number.
+    pub async fn append_leaf(&mut self, device: &Device, leaf: &Leaf) -> store::Result<i64> {
+        let number = self.append(leaf_hash(&leaf.encode()));
+        leaves::insert(&mut self.db, device.number, number, leaf).await?;
         Ok(number)
     }
 
     /// Takes the next `count` positions for verdicts that the caller stores.
     pub fn entry_events(&mut self, count: usize, tampered: usize) {
-        self.events.push((self.head.position, count as i32, tampered as i32, None));
-        self.head.position += count as i64;
+        self.push_events(count as i32, tampered as i32, None);
     }
 
     pub fn event(&mut self, body: &Body) {
-        self.events.push((self.head.position, 1, 0, Some(serde_json::json!(body).to_string())));
-        self.head.position += 1;
+        self.push_events(1, 0, Some(serde_json::json!(body).to_string()));
+    }
+
+    fn push_events(&mut self, count: i32, tampered: i32, body: Option<String>) {
+        self.events.push(EventRow { position: self.head.position, time: self.now, count, tampered, body });
+        self.head.position += i64::from(count);
     }
 
     pub async fn finish(mut self) -> anyhow::Result<()> {
-        let (size, root) = (self.size(), self.frontier.root());
-        let note = self.state.keys.ledger.sign(size as u64, root);
-        if size > self.head.published_size && self.now.abs_diff(self.head.published) >= PUBLISH_EVERY {
-            let query = sqlx::query("INSERT INTO checkpoints (size, time, note) VALUES ($1, $2, $3)");
-            query.bind(size).bind(self.now).bind(&note).execute(&mut *self.db).await?;
-            self.event(&Body::Checkpoint(event::Checkpoint {
-                size: size as u64,
-                root: root.to_string(),
-                note: note.clone(),
-            }));
-            (self.head.published_size, self.head.published) = (size, self.now);
+        let note = self.state.keys.ledger.sign(self.frontier.size(), self.frontier.root());
+        self.head.size = self.frontier.size() as i64;
+        self.head.peaks = self.frontier.peaks().iter().flat_map(|peak| peak.0).collect();
+        if self.head.size > self.head.published_size && self.now.abs_diff(self.head.published_at) >= PUBLISH_EVERY {
+            self.publish(&note).await?;
         }
+        self.head.checkpoint = Some(note);
+
         self.hashes.store(&mut self.db).await?;
-        let (positions, counts, tampered, bodies): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = self.events.into_iter().collect();
-        let query = sqlx::query(
-            "WITH added AS (INSERT INTO events (position, count, tampered, body, time) SELECT *, $5 FROM unnest($1, $2, $3, $4))
-             UPDATE head SET size = $6, peaks = $7, checkpoint = $8, position = $9, published_size = $10, published = $11",
-        );
-        let query = query.bind(positions).bind(counts).bind(tampered).bind(bodies).bind(self.now);
-        let query =
-            query.bind(size).bind(self.frontier.peaks().iter().flat_map(|peak| peak.0).collect::<Vec<_>>()).bind(note);
-        query
-            .bind(self.head.position)
-            .bind(self.head.published_size)
-            .bind(self.head.published)
-            .execute(&mut *self.db)
-            .await?;
+        events::insert(&mut self.db, self.state.seal(), &self.events).await?;
+        head::update(&mut self.db, &self.head).await?;
         Ok(self.db.commit().await?)
+    }
+
+    async fn publish(&mut self, note: &str) -> store::Result<()> {
+        checkpoints::insert(&mut self.db, self.head.size, self.now, note).await?;
+        self.event(&Body::Checkpoint(event::Checkpoint {
+            size: self.frontier.size(),
+            root: self.frontier.root().to_string(),
+            note: note.into(),
+        }));
+        self.head.published_size = self.head.size;
+        self.head.published_at = self.now;
+        Ok(())
     }
 }

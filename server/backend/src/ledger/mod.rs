@@ -1,9 +1,7 @@
-//! The ledger in PostgreSQL: appending to it, and proving things about it.
+//! The ledger: appending to it, reading it back, and proving things about it.
 
 mod commit;
-pub mod compromises;
 pub mod leaves;
-pub mod registry;
-pub mod tree;
+pub mod proofs;
 
 pub use commit::Commit;

@@ -5,10 +5,12 @@ use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, RwLock};
 
 use anyhow::Context;
+use sealtrail_api::event;
 use sealtrail_protocol::registration::PublicKey;
 use sealtrail_protocol::{DeviceId, Parameters, Record, Registration};
 use sealtrail_verifier::Trust;
-use sqlx::PgConnection;
+
+use super::{Db, Result, fixed};
 
 /// About 60 MB.
 const MOST_CACHED: usize = 150_000;
@@ -23,6 +25,10 @@ pub struct Device {
 }
 
 impl Device {
+    pub fn new(number: i32, registration: Registration) -> Self {
+        Self { number, registration, stored_hint: AtomicI64::new(-1), verified_hint: AtomicI64::new(-1) }
+    }
+
     pub fn record(&self) -> &Record {
         self.registration.record()
     }
@@ -37,6 +43,14 @@ impl Device {
 
     pub fn name(&self) -> &str {
         &self.registration.profile().name
+    }
+
+    pub fn heartbeat_seconds(&self) -> u32 {
+        self.registration.profile().heartbeat_seconds
+    }
+
+    pub fn in_events(&self) -> event::Device {
+        event::Device { id: self.id().to_string(), name: self.name().into() }
     }
 
     /// Whether a device at this index has used four fifths of its indexes.
@@ -68,9 +82,9 @@ impl DeviceCache {
     /// The devices that exist among these.
     pub async fn by_ids(
         &self,
-        db: &mut PgConnection,
+        db: &mut Db,
         ids: impl IntoIterator<Item = DeviceId>,
-    ) -> sqlx::Result<HashMap<DeviceId, Arc<Device>>> {
+    ) -> Result<HashMap<DeviceId, Arc<Device>>> {
         let (mut found, absent) = self.cached(ids, |maps| &maps.by_id);
         let absent: Vec<_> = absent.iter().map(|id| id.0).collect();
         found.extend(self.load(db, &absent, &[]).await?.into_iter().map(|device| (device.id(), device)));
@@ -80,21 +94,32 @@ impl DeviceCache {
     /// The devices that exist among these.
     pub async fn by_numbers(
         &self,
-        db: &mut PgConnection,
+        db: &mut Db,
         numbers: impl IntoIterator<Item = i32>,
-    ) -> sqlx::Result<Devices> {
+    ) -> Result<Devices> {
         let (mut found, absent) = self.cached(numbers, |maps| &maps.by_number);
         found.extend(self.load(db, &[], &absent).await?.into_iter().map(|device| (device.number, device)));
         Ok(found)
     }
 
-    pub async fn by_id(&self, db: &mut PgConnection, id: DeviceId) -> sqlx::Result<Option<Arc<Device>>> {
+    pub async fn by_id(&self, db: &mut Db, id: DeviceId) -> Result<Option<Arc<Device>>> {
         Ok(self.by_ids(db, [id]).await?.remove(&id))
     }
 
-    pub async fn by_number(&self, db: &mut PgConnection, number: i32) -> anyhow::Result<Arc<Device>> {
+    pub async fn by_number(&self, db: &mut Db, number: i32) -> anyhow::Result<Arc<Device>> {
         let found = self.by_numbers(db, [number]).await?.remove(&number);
         found.with_context(|| format!("device number {number} has no sound registration"))
+    }
+
+    /// The ids of these devices, even where the trust file no longer lists their provisioner.
+    pub async fn ids(&self, db: &mut Db, numbers: impl IntoIterator<Item = i32>) -> Result<HashMap<i32, DeviceId>> {
+        let (found, absent) = self.cached(numbers, |maps| &maps.by_number);
+        let mut ids: HashMap<_, _> = found.into_iter().map(|(number, device)| (number, device.id())).collect();
+        if !absent.is_empty() {
+            let query = sqlx::query!("SELECT number, id FROM devices WHERE number = ANY($1)", &absent);
+            ids.extend(query.fetch_all(db).await?.into_iter().map(|row| (row.number, DeviceId(fixed(&row.id)))));
+        }
+        Ok(ids)
     }
 
     /// Forgets every device, and from now on takes only those of this trust file's provisioners.
@@ -111,26 +136,23 @@ impl DeviceCache {
         let mut keys: Vec<_> = keys.into_iter().collect();
         keys.sort_unstable();
         keys.dedup();
-        let (maps, mut found) = (self.0.read().expect("no holder panics"), HashMap::new());
-        keys.retain(|key| map(&maps).get(key).map(|device| found.insert(*key, device.clone())).is_none());
-        (found, keys)
+        let maps = self.0.read().expect("no holder panics");
+        let mut found = HashMap::new();
+        let mut absent = Vec::new();
+        for key in keys {
+            match map(&maps).get(&key) {
+                Some(device) => _ = found.insert(key, device.clone()),
+                None => absent.push(key),
+            }
+        }
+        (found, absent)
     }
 
-    async fn load(&self, db: &mut PgConnection, ids: &[[u8; 16]], numbers: &[i32]) -> sqlx::Result<Vec<Arc<Device>>> {
+    async fn load(&self, db: &mut Db, ids: &[[u8; 16]], numbers: &[i32]) -> Result<Vec<Arc<Device>>> {
         if ids.is_empty() && numbers.is_empty() {
             return Ok(Vec::new());
         }
-        let query = sqlx::query_as(
-            "SELECT number, registration, coalesce(highest_decided, -1), coalesce(highest_verified, -1)
-             FROM devices JOIN progress ON device = number WHERE id = ANY($1) OR number = ANY($2)",
-        );
-        let rows: Vec<(i32, Vec<u8>, i64, i64)> = query.bind(ids).bind(numbers).fetch_all(db).await?;
-        let open = |(number, bytes, stored, verified): (i32, Vec<u8>, i64, i64)| {
-            let registration =
-                Registration::decode(&bytes).inspect_err(|error| tracing::error!(number, "{error}")).ok()?;
-            Some(Arc::new(Device { number, registration, stored_hint: stored.into(), verified_hint: verified.into() }))
-        };
-        let mut devices: Vec<_> = rows.into_iter().filter_map(open).collect();
+        let mut devices: Vec<_> = read(db, ids, numbers).await?.into_iter().map(Arc::new).collect();
         let mut maps = self.0.write().expect("no holder panics");
         devices.retain(|device| maps.provisioners.contains(&device.registration.provisioner()));
         if maps.by_id.len() > MOST_CACHED {
@@ -141,4 +163,27 @@ impl DeviceCache {
         maps.by_number.extend(devices.iter().map(|device| (device.number, device.clone())));
         Ok(devices)
     }
+}
+
+/// The devices with any of these ids or numbers, whoever signed their registrations.
+pub async fn read(db: &mut Db, ids: &[[u8; 16]], numbers: &[i32]) -> Result<Vec<Device>> {
+    let query = sqlx::query!(
+        "SELECT number, registration, highest_decided, highest_verified
+         FROM devices LEFT JOIN progress ON device = number WHERE id = ANY($1::bytea[]) OR number = ANY($2)",
+        ids as _,
+        numbers,
+    );
+    let mut devices = Vec::new();
+    for row in query.fetch_all(db).await? {
+        match Registration::decode(&row.registration) {
+            Ok(registration) => devices.push(Device {
+                number: row.number,
+                registration,
+                stored_hint: row.highest_decided.unwrap_or(-1).into(),
+                verified_hint: row.highest_verified.unwrap_or(-1).into(),
+            }),
+            Err(error) => tracing::error!(number = row.number, "{error}"),
+        }
+    }
+    Ok(devices)
 }

@@ -1,148 +1,256 @@
-//! Findings as they open, change and resolve, with their history and their events.
+//! Stored findings.
 
 use std::collections::BTreeMap;
 
-use sealtrail_api::event::{self, Change};
+use sealtrail_verifier::finding::Accusation;
 use sealtrail_verifier::{Detail, Finding};
-use sqlx::PgConnection;
-use sqlx::types::Json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::devices::Device;
-use super::index;
-use super::rows::Span;
-use crate::feed::event_device;
-use crate::ledger::Commit;
+use super::seal::{Seal, message};
+use super::{Db, Result, Span, column, index};
 
-#[derive(Debug, Clone, sqlx::FromRow)]
+#[derive(Debug, Clone)]
 pub struct StoredFinding {
     pub id: i64,
+    /// `None` for a finding about the ledger as a whole.
     pub device: Option<i32>,
-    detail: Json<Detail>,
-    first_index: i64,
-    last_index: i64,
+    pub finding: Finding,
     pub opened: i64,
     pub resolved: Option<i64>,
-    announce_at: Option<i64>,
+    /// Set while a finding of absence waits out its grace period, and is not in the feed yet.
+    pub announce_at: Option<i64>,
     pub acknowledged_by: Option<String>,
+    /// Whether its seal held. Without that it is stored with none, so that no edit is ever sealed.
+    pub is_sound: bool,
 }
 
-impl StoredFinding {
-    pub fn finding(&self) -> Finding {
-        let first = index(self.first_index);
-        Finding::new(self.detail.0, first, index(self.last_index).max(first))
+struct Row {
+    id: i64,
+    device: Option<i32>,
+    kind: String,
+    detail: Value,
+    first_index: i64,
+    last_index: i64,
+    opened: i64,
+    resolved: Option<i64>,
+    announce_at: Option<i64>,
+    acknowledged_by: Option<String>,
+    seal: Option<Vec<u8>>,
+}
+
+impl Row {
+    fn of(stored: &StoredFinding, seal: &Seal) -> Self {
+        let mut row = Self {
+            id: stored.id,
+            device: stored.device,
+            kind: stored.finding.detail.kind().into(),
+            detail: json!(stored.finding.detail),
+            first_index: stored.finding.first_index.into(),
+            last_index: stored.finding.last_index.into(),
+            opened: stored.opened,
+            resolved: stored.resolved,
+            announce_at: stored.announce_at,
+            acknowledged_by: stored.acknowledged_by.clone(),
+            seal: None,
+        };
+        row.seal = stored.is_sound.then(|| seal.tag(&row.sealed()).into());
+        row
     }
+
+    fn sealed(&self) -> Vec<u8> {
+        // PostgreSQL gives an object's keys in an order of its own.
+        let mut detail = self.detail.clone();
+        detail.sort_all_objects();
+        let what = (self.device, &self.kind, detail, self.first_index, self.last_index);
+        message("finding", (what, self.opened, self.resolved, self.announce_at, &self.acknowledged_by))
+    }
+
+    fn open(self, seal: &Seal) -> StoredFinding {
+        // No backend wrote a detail that cannot be read.
+        let detail = Detail::deserialize(&self.detail).unwrap_or(Detail::LedgerMismatch { leaf: None });
+        let first = index(self.first_index);
+        StoredFinding {
+            is_sound: seal.holds(&self.sealed(), self.seal.as_deref()),
+            id: self.id,
+            device: self.device,
+            finding: Finding::new(detail, first, index(self.last_index).max(first)),
+            opened: self.opened,
+            resolved: self.resolved,
+            announce_at: self.announce_at,
+            acknowledged_by: self.acknowledged_by,
+        }
+    }
+}
+
+fn open_all(rows: Vec<Row>, seal: &Seal) -> Vec<StoredFinding> {
+    rows.into_iter().map(|row| row.open(seal)).collect()
+}
+
+/// Gives the new finding's id.
+pub async fn insert(db: &mut Db, seal: &Seal, stored: &StoredFinding) -> Result<i64> {
+    let row = Row::of(stored, seal);
+    let query = sqlx::query_scalar!(
+        "INSERT INTO findings (device, kind, detail, first_index, last_index, opened, announce_at, seal)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id",
+        row.device,
+        row.kind,
+        row.detail,
+        row.first_index,
+        row.last_index,
+        row.opened,
+        row.announce_at,
+        row.seal,
+    );
+    query.fetch_one(db).await
+}
+
+/// Only the holder of the head calls it.
+pub async fn update(db: &mut Db, seal: &Seal, findings: &[StoredFinding]) -> Result<()> {
+    let rows = column(findings, |stored| Row::of(stored, seal));
+    let query = sqlx::query!(
+        "UPDATE findings f SET kind = n.kind, detail = n.detail, first_index = n.first_index, last_index = n.last_index,
+             resolved = n.resolved, announce_at = n.announce_at, acknowledged_by = n.acknowledged_by, seal = n.seal
+         FROM unnest($1::bigint[], $2::text[], $3::jsonb[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[],
+                     $8::text[], $9::bytea[])
+             n (id, kind, detail, first_index, last_index, resolved, announce_at, acknowledged_by, seal)
+         WHERE f.id = n.id",
+        &column(&rows, |row| row.id),
+        &column(&rows, |row| row.kind.clone()),
+        &column(&rows, |row| row.detail.clone()),
+        &column(&rows, |row| row.first_index),
+        &column(&rows, |row| row.last_index),
+        column(&rows, |row| row.resolved) as _,
+        column(&rows, |row| row.announce_at) as _,
+        column(&rows, |row| row.acknowledged_by.as_deref()) as _,
+        column(&rows, |row| row.seal.as_deref()) as _,
+    );
+    query.execute(db).await.map(drop)
+}
+
+/// Seals the open findings as they stand. Those that are resolved are history, and decide nothing.
+pub async fn adopt(db: &mut Db, seal: &Seal) -> Result<()> {
+    let rows = sqlx::query_as!(Row, "SELECT * FROM findings WHERE resolved IS NULL").fetch_all(&mut *db).await?;
+    let adopted: Vec<_> = rows.into_iter().map(|row| StoredFinding { is_sound: true, ..row.open(seal) }).collect();
+    update(db, seal, &adopted).await
+}
+
+pub async fn get(db: &mut Db, seal: &Seal, id: i64) -> Result<Option<StoredFinding>> {
+    let row = sqlx::query_as!(Row, "SELECT * FROM findings WHERE id = $1", id).fetch_optional(db).await?;
+    Ok(row.map(|row| row.open(seal)))
 }
 
 /// The open findings that reach into or adjoin any of these spans.
-pub async fn open_near(db: &mut PgConnection, spans: &[Span]) -> sqlx::Result<Vec<StoredFinding>> {
-    let (devices, firsts, lasts) = Span::columns(spans);
-    let query = sqlx::query_as(
-        "SELECT DISTINCT ON (f.id) f.* FROM unnest($1, $2, $3) span (device, first, last) JOIN findings f
-         ON f.device = span.device AND last_index >= span.first - 1 AND first_index <= span.last + 1 AND resolved IS NULL",
+pub async fn open_near(db: &mut Db, seal: &Seal, spans: &[Span]) -> Result<Vec<StoredFinding>> {
+    let spans = Span::columns(spans);
+    let query = sqlx::query_as!(
+        Row,
+        "SELECT DISTINCT ON (f.id) f.* FROM unnest($1::integer[], $2::bigint[], $3::bigint[]) span (device, first, last)
+         JOIN findings f ON f.device = span.device AND last_index >= span.first - 1 AND first_index <= span.last + 1
+             AND resolved IS NULL",
+        &spans.devices,
+        &spans.firsts,
+        &spans.lasts,
     );
-    query.bind(devices).bind(firsts).bind(lasts).fetch_all(db).await
+    Ok(open_all(query.fetch_all(db).await?, seal))
 }
 
-pub async fn open_on(db: &mut PgConnection, device: i32) -> sqlx::Result<Vec<StoredFinding>> {
-    open_near(db, &[Span { device, first: 0, last: u32::MAX }]).await
+pub async fn open_on(db: &mut Db, seal: &Seal, device: i32) -> Result<Vec<StoredFinding>> {
+    let query = sqlx::query_as!(Row, "SELECT * FROM findings WHERE device = $1 AND resolved IS NULL", device);
+    Ok(open_all(query.fetch_all(db).await?, seal))
 }
 
-/// Turns the `old` open findings of a device, or of the ledger, into the `new`. One that has only grown or shrunk keeps
-/// its identity and its history.
-pub async fn reconcile(
-    commit: &mut Commit<'_>,
-    device: Option<&Device>,
-    old: Vec<StoredFinding>,
-    new: Vec<Finding>,
-) -> sqlx::Result<()> {
-    let key = |finding: &Finding| (finding.first_index, finding.last_index, finding.detail);
-    let mut new: BTreeMap<_, _> = new.into_iter().map(|finding| (key(&finding), finding)).collect();
-    let mut old: Vec<_> = old.into_iter().filter(|stored| new.remove(&key(&stored.finding())).is_none()).collect();
-    for finding in new.into_values() {
-        let was = |stored: &StoredFinding| {
-            let before = stored.finding();
-            let is_alike = before.detail == finding.detail
-                || matches!((before.detail, finding.detail), (Detail::Tampered { .. }, Detail::Tampered { .. }));
-            is_alike && before.clipped(finding.first_index, finding.last_index).is_some()
-        };
-        match old.iter().position(was) {
-            Some(position) => change(commit, device, old.swap_remove(position).id, &finding).await?,
-            None => open(commit, device, &finding).await?,
-        }
-    }
-    for stored in old {
-        let query = sqlx::query("UPDATE findings SET resolved = $2, announce_at = NULL WHERE id = $1");
-        query.bind(stored.id).bind(commit.now).execute(&mut *commit.db).await?;
-        note(commit, device, &stored, Change::Resolved).await?;
-    }
-    Ok(())
-}
-
-async fn open(commit: &mut Commit<'_>, device: Option<&Device>, finding: &Finding) -> sqlx::Result<()> {
-    // Frames come late, so an absence must last before it wakes anybody up.
-    let is_absence = matches!(finding.detail, Detail::Missing | Detail::PossiblyLost | Detail::Silent { .. });
-    let announce_at = is_absence.then(|| commit.now + commit.state.config.grace.as_millis() as i64);
-    let query = sqlx::query_as(
-        "INSERT INTO findings (detail, first_index, last_index, device, kind, opened, announce_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *",
+/// The open findings of one kind on these devices, or else on all and on the ledger.
+pub async fn open_of_kind(db: &mut Db, seal: &Seal, kind: &str, devices: Option<&[i32]>) -> Result<Vec<StoredFinding>> {
+    let query = sqlx::query_as!(
+        Row,
+        "SELECT * FROM findings WHERE kind = $1 AND resolved IS NULL AND ($2::integer[] IS NULL OR device = ANY($2))
+         ORDER BY id",
+        kind,
+        devices,
     );
-    let query =
-        query.bind(Json(finding.detail)).bind(i64::from(finding.first_index)).bind(i64::from(finding.last_index));
-    let query =
-        query.bind(device.map(|device| device.number)).bind(finding.detail.kind()).bind(commit.now).bind(announce_at);
-    let stored = query.fetch_one(&mut *commit.db).await?;
-    note(commit, device, &stored, Change::Opened).await
+    Ok(open_all(query.fetch_all(db).await?, seal))
 }
 
-async fn change(commit: &mut Commit<'_>, device: Option<&Device>, id: i64, finding: &Finding) -> sqlx::Result<()> {
-    // Nobody has acknowledged the part by which a finding grows.
-    let query = sqlx::query_as(
-        "UPDATE findings SET detail = $1, first_index = $2, last_index = $3,
-             acknowledged_by = CASE WHEN $2 >= first_index AND $3 <= last_index THEN acknowledged_by END
-         WHERE id = $4 RETURNING *",
+/// Some findings whose time to enter the feed has come, or lies past `horizon`, where only a wrong clock can put it.
+pub async fn due(db: &mut Db, seal: &Seal, now: i64, horizon: i64) -> Result<Vec<StoredFinding>> {
+    let query = sqlx::query_as!(
+        Row,
+        "SELECT * FROM findings WHERE announce_at <= $1 OR announce_at > $2 ORDER BY announce_at LIMIT 5000",
+        now,
+        horizon,
     );
-    let query =
-        query.bind(Json(finding.detail)).bind(i64::from(finding.first_index)).bind(i64::from(finding.last_index));
-    let stored = query.bind(id).fetch_one(&mut *commit.db).await?;
-    note(commit, device, &stored, Change::Changed).await
+    Ok(open_all(query.fetch_all(db).await?, seal))
 }
 
-async fn note(
-    commit: &mut Commit<'_>,
-    device: Option<&Device>,
-    stored: &StoredFinding,
-    change: Change,
-) -> sqlx::Result<()> {
-    add_history(&mut commit.db, stored.id, commit.now, change.into_str(), None, &stored.finding().summary()).await?;
-    if stored.announce_at.is_none() {
-        announce(commit, device, stored, change);
-    }
-    Ok(())
+/// How many findings of one kind are open on one device.
+pub struct OpenCount {
+    pub device: Option<i32>,
+    pub kind: String,
+    pub count: i64,
 }
 
-pub async fn add_history(
-    db: &mut PgConnection,
-    finding: i64,
-    time: i64,
-    action: &str,
-    actor: Option<&str>,
-    text: &str,
-) -> sqlx::Result<()> {
-    let query =
-        sqlx::query("INSERT INTO finding_history (finding, time, action, actor, text) VALUES ($1, $2, $3, $4, $5)");
-    query.bind(finding).bind(time).bind(action).bind(actor).bind(text).execute(db).await.map(drop)
+/// On these devices, or else on all and on the ledger.
+pub async fn open_counts(db: &mut Db, devices: Option<&[i32]>) -> Result<Vec<OpenCount>> {
+    let query = sqlx::query_as!(
+        OpenCount,
+        r#"SELECT device, kind, count(*) AS "count!" FROM findings
+           WHERE resolved IS NULL AND ($1::integer[] IS NULL OR device = ANY($1)) GROUP BY device, kind"#,
+        devices,
+    );
+    query.fetch_all(db).await
 }
 
-pub fn announce(commit: &mut Commit<'_>, device: Option<&Device>, stored: &StoredFinding, change: Change) {
-    let finding = stored.finding();
-    commit.event(&event::Body::Finding(event::Finding {
-        change,
-        finding_id: stored.id as u64,
-        kind: finding.detail.kind().into(),
-        device: device.map(event_device),
-        first_index: device.map(|_| finding.first_index),
-        last_index: device.map(|_| finding.last_index),
-        summary: finding.summary(),
-        details: serde_json::json!(finding.detail),
-    }));
+pub async fn open_by_kind(db: &mut Db) -> Result<BTreeMap<String, i64>> {
+    let query = sqlx::query!(r#"SELECT kind, count(*) AS "count!" FROM findings WHERE resolved IS NULL GROUP BY kind"#);
+    Ok(query.fetch_all(db).await?.into_iter().map(|row| (row.kind, row.count)).collect())
+}
+
+/// Each accusation that an open finding makes, with the number of those findings.
+pub async fn open_accusations(db: &mut Db) -> Result<Vec<(Accusation, i64)>> {
+    let query = sqlx::query!(
+        r#"SELECT detail, count(*) AS "count!" FROM findings WHERE kind = 'false_commitment' AND resolved IS NULL
+           GROUP BY detail"#
+    );
+    let rows = query.fetch_all(db).await?;
+    Ok(rows.into_iter().filter_map(|row| Some((Accusation::deserialize(row.detail).ok()?, row.count))).collect())
+}
+
+pub struct Search<'a> {
+    pub device: Option<i32>,
+    pub is_open: Option<bool>,
+    pub kind: Option<&'a str>,
+    pub is_acknowledged: Option<bool>,
+    pub first_index: u32,
+    pub last_index: u32,
+    pub offset: i64,
+    pub limit: i64,
+}
+
+/// A page with the open ones first, then the worst kind, then the newest; and how many match in all.
+pub async fn search(db: &mut Db, seal: &Seal, search: &Search<'_>) -> Result<(Vec<StoredFinding>, i64)> {
+    let query = sqlx::query!(
+        r#"SELECT id, count(*) OVER () AS "total!" FROM findings
+           WHERE last_index >= $1 AND first_index <= $2 AND ($3::integer IS NULL OR device = $3)
+               AND ($4::boolean IS NULL OR $4 AND resolved IS NULL OR NOT $4 AND resolved IS NOT NULL)
+               AND ($5::text IS NULL OR kind = $5) AND ($6::boolean IS NULL OR (acknowledged_by IS NOT NULL) = $6)
+           ORDER BY resolved IS NOT NULL, array_position(ARRAY['ledger_mismatch', 'fork', 'false_restart', 'tampered',
+               'missing', 'false_commitment', 'silent', 'possibly_lost'], kind), id DESC
+           LIMIT $7 OFFSET $8"#,
+        i64::from(search.first_index),
+        i64::from(search.last_index),
+        search.device,
+        search.is_open,
+        search.kind,
+        search.is_acknowledged,
+        search.limit,
+        search.offset,
+    );
+    let matches = query.fetch_all(&mut *db).await?;
+    let page = sqlx::query_as!(
+        Row,
+        "SELECT * FROM findings WHERE id = ANY($1) ORDER BY array_position($1, id)",
+        &column(&matches, |row| row.id),
+    );
+    Ok((open_all(page.fetch_all(db).await?, seal), matches.first().map_or(0, |row| row.total)))
 }

@@ -1,14 +1,63 @@
-//! The tables, as types. What comes from the database is checked before it is believed.
+//! The tables, as types. All SQL is here, and what comes from the database is checked before it is believed.
+//!
+//! Entries and verdicts lie behind [`log::Log`]. The other modules' queries are checked when they are compiled, against
+//! the descriptions in `.sqlx` that `make queries` writes.
 
+pub mod actions;
+pub mod checkpoints;
 pub mod commitments;
-pub mod copy;
+pub mod cursors;
 pub mod devices;
+pub mod dossiers;
+pub mod events;
+pub mod exports;
+mod failure;
 pub mod findings;
-pub mod progress;
+pub mod fleet;
+pub mod head;
+pub mod history;
+pub mod leaves;
+pub mod log;
 pub mod queue;
-pub mod rows;
+pub mod schema;
+pub mod seal;
+mod span;
+pub mod summaries;
 pub mod tokens;
-pub mod verdicts;
+pub mod tree;
+
+use sqlx::pool::PoolConnection;
+use sqlx::{PgPool, Postgres};
+
+pub use self::failure::Failure;
+pub use self::span::Span;
+pub use sqlx::{Error, Result};
+
+/// A connection, within a transaction or not.
+pub type Db = sqlx::PgConnection;
+pub type Transaction = sqlx::Transaction<'static, Postgres>;
+
+pub struct Store(PgPool);
+
+impl Store {
+    pub async fn acquire(&self) -> Result<PoolConnection<Postgres>> {
+        self.0.acquire().await
+    }
+
+    pub async fn begin(&self) -> Result<Transaction> {
+        self.0.begin().await
+    }
+
+    /// Every read in it sees the same commits.
+    pub async fn begin_snapshot(&self) -> Result<Transaction> {
+        self.0.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
+    }
+
+    /// A read in it that takes more than 10 seconds ends as [`Failure::TimedOut`].
+    pub async fn begin_search(&self) -> Result<Transaction> {
+        self.0.begin_with("BEGIN READ ONLY; SET LOCAL statement_timeout = '10s'").await
+    }
+}
 
 /// A column that should hold N bytes. The database's owner can put anything there; it then fails its check.
 pub fn fixed<const N: usize>(bytes: &[u8]) -> [u8; N] {
@@ -18,4 +67,9 @@ pub fn fixed<const N: usize>(bytes: &[u8]) -> [u8; N] {
 /// A column that should hold an index.
 pub fn index(column: i64) -> u32 {
     column.clamp(0, u32::MAX.into()) as u32
+}
+
+/// One field of each row, as an array for `unnest`.
+fn column<'r, R, T>(rows: &'r [R], field: impl Fn(&'r R) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
 }

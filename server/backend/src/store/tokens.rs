@@ -1,44 +1,68 @@
-//! Bearer tokens, of which only a hash is stored, and the record of what their holders did.
+//! Bearer tokens, of which only a hash is stored.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-pub use sealtrail_api::tokens::Role;
+use sealtrail_api::tokens::{CreatedToken, Role, Token};
 use sealtrail_protocol::hash::hash;
-use sqlx::PgConnection;
 
+use super::seal::{Seal, message};
+use super::{Db, Result};
 use crate::now;
 
-/// Times are Unix milliseconds.
-#[derive(Debug, Clone, sqlx::FromRow)]
-pub struct Token {
-    pub id: i64,
-    pub name: String,
-    #[sqlx(try_from = "String")]
-    pub role: Role,
-    pub created: i64,
-    pub expires: Option<i64>,
-    pub revoked: Option<i64>,
+pub struct StoredToken {
+    pub token: Token,
+    /// Whether its seal held.
+    pub is_sound: bool,
 }
 
-impl From<Token> for sealtrail_api::tokens::Token {
-    fn from(Token { id, name, role, created, expires, revoked }: Token) -> Self {
-        Self { id, name, role, created, expires, revoked }
-    }
-}
-
-impl Token {
-    /// Why it no longer counts.
-    pub fn refusal(&self) -> Option<&'static str> {
-        if self.revoked.is_some() {
+impl StoredToken {
+    /// Why it does not count.
+    pub fn refusal(&self, now: i64) -> Option<&'static str> {
+        if !self.is_sound {
+            Some("This token has no valid seal: it was written or changed in the database, and not by a backend.")
+        } else if self.token.revoked.is_some() {
             Some("This token has been revoked.")
+        } else if self.token.expires.is_some_and(|expires| expires <= now) {
+            Some("This token has expired.")
         } else {
-            self.expires.filter(|expires| *expires <= now()).map(|_| "This token has expired.")
+            None
         }
     }
+}
 
-    /// Records an action in the transaction that carries it out.
-    pub async fn record(&self, db: &mut PgConnection, action: &str, detail: &str) -> sqlx::Result<()> {
-        let query = sqlx::query("INSERT INTO actions (time, token, actor, action, detail) VALUES ($1, $2, $3, $4, $5)");
-        query.bind(now()).bind(self.id).bind(&self.name).bind(action).bind(detail).execute(db).await.map(drop)
+struct Row {
+    id: i64,
+    name: String,
+    role: String,
+    hash: Vec<u8>,
+    created: i64,
+    expires: Option<i64>,
+    revoked: Option<i64>,
+    seal: Option<Vec<u8>>,
+}
+
+impl Row {
+    fn sealed(&self) -> Vec<u8> {
+        message("token", (&self.name, &self.role, hex::encode(&self.hash), self.created, self.expires, self.revoked))
+    }
+
+    fn holds(&self, seal: &Seal) -> bool {
+        seal.holds(&self.sealed(), self.seal.as_deref())
+    }
+
+    fn token(self) -> Token {
+        // The table's constraint admits no other word.
+        let role = self.role.parse().unwrap_or(Role::Ingest);
+        Token { id: self.id, name: self.name, role, created: self.created, expires: self.expires, revoked: self.revoked }
+    }
+
+    fn open(self, seal: &Seal) -> StoredToken {
+        StoredToken { is_sound: self.holds(seal), token: self.token() }
+    }
+
+    async fn update(&self, db: &mut Db, seal: Option<&Seal>) -> Result<()> {
+        let tag = seal.map(|seal| seal.tag(&self.sealed()));
+        let query = sqlx::query!("UPDATE tokens SET revoked = $2, seal = $3 WHERE id = $1", self.id, self.revoked, tag as _);
+        query.execute(db).await.map(drop)
     }
 }
 
@@ -47,32 +71,66 @@ fn stored_form(secret: &str) -> [u8; 32] {
     hash("token", &[secret.as_bytes()])
 }
 
-/// Gives the token, and its secret for the only time.
+/// Gives the token, and its secret for the only time. With no seal, it counts once a backend adopts the database.
 pub async fn create(
-    db: &mut PgConnection,
+    db: &mut Db,
+    seal: Option<&Seal>,
     name: &str,
     role: Role,
     expires: Option<i64>,
-) -> anyhow::Result<(Token, String)> {
+) -> anyhow::Result<CreatedToken> {
     let mut random = [0; 32];
     getrandom::fill(&mut random)?;
     let secret = format!("st1_{}", BASE64_URL_SAFE_NO_PAD.encode(random));
-    let query = sqlx::query_as(
-        "INSERT INTO tokens (name, role, hash, created, expires) VALUES ($1, $2, $3, $4, $5) RETURNING *",
+    let mut row = Row {
+        id: 0,
+        name: name.into(),
+        role: role.to_string(),
+        hash: stored_form(&secret).into(),
+        created: now(),
+        expires,
+        revoked: None,
+        seal: None,
+    };
+    let query = sqlx::query_scalar!(
+        "INSERT INTO tokens (name, role, hash, created, expires, seal) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id",
+        row.name,
+        row.role,
+        row.hash,
+        row.created,
+        row.expires,
+        seal.map(|seal| seal.tag(&row.sealed())) as _,
     );
-    Ok((
-        query
-            .bind(name)
-            .bind(role.into_str())
-            .bind(stored_form(&secret))
-            .bind(now())
-            .bind(expires)
-            .fetch_one(db)
-            .await?,
-        secret,
-    ))
+    row.id = query.fetch_one(db).await?;
+    Ok(CreatedToken { token: row.token(), secret })
 }
 
-pub async fn find(db: &mut PgConnection, secret: &str) -> sqlx::Result<Option<Token>> {
-    sqlx::query_as("SELECT * FROM tokens WHERE hash = $1").bind(stored_form(secret)).fetch_optional(db).await
+pub async fn find(db: &mut Db, seal: &Seal, secret: &str) -> Result<Option<StoredToken>> {
+    let query = sqlx::query_as!(Row, "SELECT * FROM tokens WHERE hash = $1", &stored_form(secret)[..]);
+    Ok(query.fetch_optional(db).await?.map(|row| row.open(seal)))
+}
+
+pub async fn newest(db: &mut Db, seal: &Seal, before: i64, most: i64) -> Result<Vec<StoredToken>> {
+    let query = sqlx::query_as!(Row, "SELECT * FROM tokens WHERE id < $1 ORDER BY id DESC LIMIT $2", before, most);
+    Ok(query.fetch_all(db).await?.into_iter().map(|row| row.open(seal)).collect())
+}
+
+/// `None` if there is no such token.
+pub async fn revoke(db: &mut Db, seal: &Seal, id: i64) -> Result<Option<Token>> {
+    let query = sqlx::query_as!(Row, "SELECT * FROM tokens WHERE id = $1 FOR UPDATE", id);
+    let Some(mut row) = query.fetch_optional(&mut *db).await? else { return Ok(None) };
+    let seal = row.holds(seal).then_some(seal);
+    row.revoked.get_or_insert_with(now);
+    row.update(db, seal).await?;
+    Ok(Some(row.token()))
+}
+
+/// Seals every token as it stands, and gives them all.
+pub async fn adopt(db: &mut Db, seal: &Seal) -> Result<Vec<StoredToken>> {
+    let mut tokens = Vec::new();
+    for row in sqlx::query_as!(Row, "SELECT * FROM tokens ORDER BY id").fetch_all(&mut *db).await? {
+        row.update(db, Some(seal)).await?;
+        tokens.push(StoredToken { token: row.token(), is_sound: true });
+    }
+    Ok(tokens)
 }

@@ -1,10 +1,12 @@
 //! From queued entries to stored verdicts and findings. The decisions themselves are the verifier crate's.
 
 pub mod archive;
+mod evidence;
 pub mod review;
 pub mod segments;
 mod settle;
 pub mod silence;
+pub mod tally;
 pub mod worker;
 
 use std::sync::Arc;
@@ -13,7 +15,7 @@ use sealtrail_protocol::Claim;
 use sealtrail_verifier::judge::Policy;
 use sealtrail_verifier::{Judge, Judgement, Offline};
 
-pub use self::settle::{note_false_answers, settle};
+pub use self::settle::{Batch, settle};
 use crate::state::State;
 use crate::store::devices::Device;
 
@@ -33,7 +35,8 @@ pub async fn judge(
     let network = state.network();
     let decide = move || {
         let (claims, devices): (Vec<_>, Vec<_>) = claims.into_iter().unzip();
-        let (record, policy) = (|at: usize| devices[at].record(), Policy { disputed: network.disputed(), ..policy });
+        let record = |at: usize| devices[at].record();
+        let policy = Policy { disputed: network.disputed(), ..policy };
         let judgement = match source {
             Source::Comcs => Judge::new(&network.trust, &mut &*network, &claims, record, policy).decide(&[]),
             Source::Stored(stored) => Judge::new(&network.trust, &mut Offline, &claims, record, policy).decide(&stored),

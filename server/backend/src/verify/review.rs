@@ -1,18 +1,32 @@
 //! Working the findings out again around indexes at which something changed.
 
+use std::collections::HashMap;
+
 use futures_util::TryStreamExt;
 use sealtrail_verifier::continuity::Continuity;
 use sealtrail_verifier::finding::coalesce;
 use sealtrail_verifier::{Detail, Finding};
-use sqlx::PgConnection;
 
-use crate::ledger::{Commit, compromises};
-use crate::store::rows::{self, Span};
-use crate::store::{findings, index};
+use crate::facts::{self, Facts};
+use crate::findings::reconcile;
+use crate::ledger::Commit;
+use crate::store::devices::{Device, Devices};
+use crate::store::log::Log;
+use crate::store::summaries::{self, Summary};
+use crate::store::{Db, Result, Span, findings, index};
 
 /// Whether findings of this kind follow from the stored rows alone.
 pub fn follows_from_rows(detail: &Detail) -> bool {
     !matches!(detail, Detail::FalseCommitment(_) | Detail::Silent { .. } | Detail::LedgerMismatch { .. })
+}
+
+/// Whether a finding stands even when the rows no longer show it. Removing one side of a fork undoes nothing.
+pub fn outlasts_rows(detail: &Detail) -> bool {
+    matches!(detail, Detail::Fork { .. })
+}
+
+pub fn gives_key_away(finding: &Finding) -> bool {
+    finding.detail == Detail::Fork { whole_device: true }
 }
 
 /// Brings the findings in and around these spans up to date. The devices' summaries must be up to date already.
@@ -21,71 +35,117 @@ pub async fn review(commit: &mut Commit<'_>, spans: Vec<Span>) -> anyhow::Result
         return Ok(());
     }
     let state = commit.state;
-    let windows = widen(&mut commit.db, Span::join(spans)).await?;
-    let devices = state.devices.by_numbers(&mut commit.db, windows.iter().map(|window| window.device)).await?;
-    let taints = compromises::taints(state, &mut commit.db, &devices).await?;
+    let spans = Span::join(spans);
+    let devices = state.devices.by_numbers(&mut commit.db, spans.iter().map(|span| span.device)).await?;
+    let facts = Facts::of_all(state, &mut commit.db, &devices).await?;
+    let windows = widen(&mut commit.db, &facts, &spans).await?;
+    let mut found = work_out(commit, &devices, &facts, &windows).await?.into_iter();
 
-    let begin = |window: &Span| Continuity::new(*devices[&window.device].parameters(), window.first);
-    let mut passes: Vec<_> = windows.iter().map(begin).collect();
-    let mut stream = Box::pin(rows::in_spans(&mut commit.db, &windows));
-    while let Some((window, row)) = stream.try_next().await? {
-        let key = row.key;
-        let sightings = row.check(&devices[&key.device], &state.keys.seal).sightings(&taints[&key.device]);
-        sightings.for_each(|sighting| passes[window].push(key.index, sighting));
-    }
-    drop(stream);
-    let mut found = passes.into_iter().map(Continuity::finish);
-
-    let mut old = findings::open_near(&mut commit.db, &windows).await?;
-    old.retain(|stored| follows_from_rows(&stored.finding().detail));
+    let mut old = findings::open_near(&mut commit.db, state.seal(), &windows).await?;
+    old.retain(|stored| follows_from_rows(&stored.finding.detail));
     for windows in windows.chunk_by(|a, b| a.device == b.device) {
         let device = &devices[&windows[0].device];
         let old: Vec<_> = old.extract_if(.., |stored| stored.device == Some(device.number)).collect();
-        let kept = old.iter().flat_map(|stored| outside(stored.finding(), windows));
+        let kept = old.iter().filter(|stored| stored.is_sound).flat_map(|stored| outside(stored.finding, windows));
         let new = coalesce(kept.chain(found.by_ref().take(windows.len()).flatten()).collect());
-        let mut details =
-            old.iter().map(|stored| stored.finding()).chain(new.iter().copied()).map(|found| found.detail);
-        let has_fork = details.any(|detail| detail == Detail::Fork { whole_device: true });
-        findings::reconcile(commit, Some(device), old, new).await?;
-        if has_fork {
-            let reasons = ["a fork gave away the device's only key", "the device's fork is no longer in its log"];
-            compromises::announce(commit, device, taints[&device.number], reasons).await?;
+        let is_forked = new.iter().any(gives_key_away);
+        reconcile(commit, Some(device), old, new).await?;
+        if is_forked {
+            note_fork(commit, device, &facts[&device.number]).await?;
         }
     }
     Ok(())
 }
 
 /// Widens each span to the verified entries on either side, between which alone its findings can have changed. Above
-/// a device's highest verified index there are no gaps, so junk there costs no walk through the junk before it.
-async fn widen(db: &mut PgConnection, spans: Vec<Span>) -> sqlx::Result<Vec<Span>> {
-    let (devices, firsts, lasts) = Span::columns(&spans);
-    let query = sqlx::query_as(
-        "SELECT span.device,
-             CASE WHEN span.first <= highest_verified THEN coalesce((SELECT idx FROM verdicts WHERE device = span.device
-                 AND idx < span.first AND verdict = 'verified' ORDER BY idx DESC LIMIT 1), 0) ELSE span.first END,
-             CASE WHEN span.last < highest_verified THEN coalesce((SELECT idx FROM verdicts WHERE device = span.device
-                 AND idx > span.last AND verdict = 'verified' ORDER BY idx LIMIT 1), highest_verified) ELSE span.last END
-         FROM unnest($1, $2, $3) span (device, first, last) JOIN progress USING (device)",
-    );
-    let rows: Vec<(i32, i64, i64)> = query.bind(devices).bind(firsts).bind(lasts).fetch_all(db).await?;
-    Ok(Span::join(
-        rows.into_iter().map(|(device, first, last)| Span { device, first: index(first), last: index(last) }).collect(),
-    ))
+/// a device's highest verified index there are no gaps.
+async fn widen(db: &mut Db, facts: &HashMap<i32, Facts>, spans: &[Span]) -> Result<Vec<Span>> {
+    let with_highest = |span: &Span| Some((*span, facts.get(&span.device)?.summary.highest_verified));
+    let spans: Vec<_> = spans.iter().filter_map(with_highest).collect();
+    let neighbours = Log::on(db).neighbours(&spans).await?;
+    let mut windows = Vec::new();
+    for ((mut span, highest), (below, above)) in spans.into_iter().zip(neighbours) {
+        if let Some(highest) = highest.map(index).filter(|highest| span.first <= *highest) {
+            span.include(below.unwrap_or(0));
+            span.include(above.unwrap_or(highest));
+        }
+        windows.push(span);
+    }
+    Ok(Span::join(windows))
+}
+
+/// The findings that the rows in each window amount to.
+async fn work_out(
+    commit: &mut Commit<'_>,
+    devices: &Devices,
+    facts: &HashMap<i32, Facts>,
+    windows: &[Span],
+) -> Result<Vec<Vec<Finding>>> {
+    let begin = |window: &Span| Continuity::new(*devices[&window.device].parameters(), window.first);
+    let mut passes: Vec<_> = windows.iter().map(begin).collect();
+    let mut rows = Log::on(&mut commit.db).rows_in(windows);
+    while let Some((window, row)) = rows.try_next().await? {
+        let key = row.key;
+        for sighting in row.check(&devices[&key.device], commit.state.seal()).sightings(&facts[&key.device].taint) {
+            passes[window].push(key.index, sighting);
+        }
+    }
+    Ok(passes.into_iter().map(Continuity::finish).collect())
+}
+
+async fn note_fork(commit: &mut Commit<'_>, device: &Device, facts: &Facts) -> Result<()> {
+    if facts.summary.forked {
+        return Ok(());
+    }
+    let summary = Summary { forked: true, ..facts.summary.clone() };
+    summaries::update(&mut commit.db, commit.state.seal(), &[summary.into()]).await?;
+    facts::announce_taint(commit, device, facts.taint, "a fork gave away the device's only key").await
 }
 
 /// The parts of a finding that these sorted windows have not worked out again.
 fn outside(finding: Finding, windows: &[Span]) -> Vec<Finding> {
+    if outlasts_rows(&finding.detail) {
+        return vec![finding];
+    }
     // A false restart belongs to the step up to its last index, however far back it reaches.
     if matches!(finding.detail, Detail::FalseRestart { .. }) {
         let is_redone =
             windows.iter().any(|window| window.first < finding.last_index && finding.last_index <= window.last);
         return if is_redone { Vec::new() } else { vec![finding] };
     }
-    let (mut parts, mut from) = (Vec::new(), Some(0));
+    let mut parts = Vec::new();
+    let mut from = Some(0);
     for window in windows {
         parts.extend(from.zip(window.first.checked_sub(1)).and_then(|(first, last)| finding.clipped(first, last)));
         from = window.last.checked_add(1);
     }
     parts.extend(from.and_then(|first| finding.clipped(first, u32::MAX)));
     parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WINDOWS: [Span; 2] = [Span { device: 1, first: 0, last: 4 }, Span { device: 1, first: 10, last: 12 }];
+
+    #[test]
+    fn only_what_lies_between_the_windows_is_kept() {
+        let missing = |first, last| Finding::new(Detail::Missing, first, last);
+        assert_eq!(outside(missing(2, 20), &WINDOWS), [missing(5, 9), missing(13, 20)]);
+        assert_eq!(outside(missing(10, 12), &WINDOWS), []);
+    }
+
+    #[test]
+    fn a_fork_is_kept_wherever_it_lies() {
+        let fork = Finding::new(Detail::Fork { whole_device: false }, 11, 11);
+        assert_eq!(outside(fork, &WINDOWS), [fork]);
+    }
+
+    #[test]
+    fn a_false_restart_is_redone_only_with_the_step_up_to_its_record() {
+        let up_to = |record| Finding::new(Detail::FalseRestart { record }, 3, record);
+        assert_eq!(outside(up_to(10), &WINDOWS), [up_to(10)]);
+        assert_eq!(outside(up_to(11), &WINDOWS), []);
+    }
 }

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 use sealtrail_verifier::Decision;
-use sealtrail_verifier::segment::{Content, INDEXES, Row, Segment};
+use sealtrail_verifier::segment::{Content, Row, Segment};
 
-use super::archive::{self, Archive};
+use super::archive::{self, segment_around};
 use crate::state::State;
-use crate::store::commitments;
 use crate::store::devices::Device;
-use crate::store::rows::{self, Checked, Span};
-use crate::store::verdicts::Decided;
+use crate::store::log::{Archive, Checked, Log};
+use crate::store::{Span, commitments};
 
 /// Junk can stand at one index without end, so only this much of what has not verified is held in memory.
 const MOST_UNVERIFIED_BYTES: usize = 80 << 20;
 
 /// A segment's rows, checked.
+#[derive(Default)]
 pub struct Loaded {
     pub rows: Vec<Checked>,
     pub omitted: u32,
@@ -26,34 +26,35 @@ pub struct Loaded {
 
 /// The first segment that holds anything from the segment of `from` on.
 pub async fn load(state: &State, device: &Arc<Device>, from: u32) -> anyhow::Result<Option<Loaded>> {
-    let mut db = state.db.acquire().await?;
-    let Some(found) = rows::next_index(&mut db, device.number, (from / INDEXES * INDEXES).into()).await? else {
-        return Ok(None);
-    };
-    let first = found / INDEXES * INDEXES;
-    let span = Span { device: device.number, first, last: first + (INDEXES - 1) };
+    let mut db = state.store.acquire().await?;
+    let start = segment_around(device.number, from).first;
+    let Some(found) = Log::on(&mut db).next_index(device.number, start.into()).await? else { return Ok(None) };
+    let span = segment_around(device.number, found);
     // Before the rows: a segment that was read while it still grew must not lead on to the next, or it would show a gap.
-    let next = rows::next_index(&mut db, device.number, i64::from(span.last) + 1).await?;
-    let (mut rows, mut verified, mut omitted, mut unverified_bytes) = (Vec::new(), Vec::new(), 0, 0);
-    let mut stream = Box::pin(rows::in_spans(&mut db, &[span]));
+    let next = Log::on(&mut db).next_index(device.number, i64::from(span.last) + 1).await?;
+
+    let mut loaded = Loaded { next, ..Loaded::default() };
+    let mut verified = Vec::new();
+    let mut unverified_bytes = 0;
+    let mut stream = Log::on(&mut db).rows_in(&[span]);
     while let Some((_, row)) = stream.try_next().await? {
         let bytes = 300 + row.payload_bytes();
-        let sealed = row.verdict.as_ref().and_then(|verdict| verdict.open(device.id(), &state.keys.seal));
-        match sealed.filter(Decided::is_verified) {
+        let row = row.check(device, state.seal());
+        match row.sealed.filter(|decided| decided.is_verified()) {
             Some(decided) => verified.push((row.key, decided)),
             None if unverified_bytes + bytes > MOST_UNVERIFIED_BYTES => {
-                omitted += 1;
+                loaded.omitted += 1;
                 continue;
             }
             None => unverified_bytes += bytes,
         }
-        rows.push(row.check(device, &state.keys.seal));
+        loaded.rows.push(row);
     }
     drop(stream);
-
     drop(db);
-    let archive = archive::current(state, device, first / INDEXES, &verified).await?;
-    Ok(Some(Loaded { rows, omitted, archive, next }))
+
+    loaded.archive = archive::current(state, device, span, &verified).await?;
+    Ok(Some(loaded))
 }
 
 /// Like [`load`], in the form that `audit`, `cat` and exports check.
@@ -61,7 +62,8 @@ pub async fn segment(state: &State, device: &Arc<Device>, from: u32) -> anyhow::
     let Some(Loaded { rows: checked, omitted, archive, next }) = load(state, device, from).await? else {
         return Ok(None);
     };
-    let (mut rows, mut uncovered) = (Vec::with_capacity(checked.len()), Vec::new());
+    let mut rows = Vec::with_capacity(checked.len());
+    let mut uncovered = Vec::new();
     let mut push = |content, received: i64, leaf: Option<i64>| {
         rows.push(Row {
             content,
@@ -77,11 +79,11 @@ pub async fn segment(state: &State, device: &Arc<Device>, from: u32) -> anyhow::
         if let Some(entry) = row.entry {
             push(Content::Entry(entry.entry.view().encode()), entry.received, entry.leaf);
             if entry.decision != Decision::Verified || !archive.covers(entry.leaf) {
-                uncovered.push(Span::at(row.key));
+                uncovered.push(row.key.span());
             }
         }
     }
     let mut answers = archive.answers;
-    answers.extend(commitments::covering(&mut *state.db.acquire().await?, &Span::join(uncovered)).await?);
+    answers.extend(commitments::covering(&mut *state.store.acquire().await?, &Span::join(uncovered)).await?);
     Ok(Some(Segment { rows, answers, omitted, next }))
 }

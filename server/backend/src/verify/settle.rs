@@ -1,220 +1,210 @@
 //! Storing a judgement: verdicts, leaves, evidence, each device's summary, and the findings that follow.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 
 use sealtrail_api::event::{self, Body, Verdict};
-use sealtrail_verifier::finding::coalesce;
-use sealtrail_verifier::{Decision, Detail, Finding, Judgement};
+use sealtrail_verifier::{Decision, Judgement};
 
-use super::{review, silence};
-use crate::feed::event_device;
-use crate::ledger::{Commit, tree};
-use crate::store::devices::{Device, Devices};
-use crate::store::progress::{self, Progress};
+use super::tally::Tally;
+use super::{evidence, review, silence};
+use crate::ledger::{Commit, proofs};
+use crate::store::devices::Devices;
+use crate::store::log::{Decided, Key, Log, Stored};
 use crate::store::queue::Task;
-use crate::store::rows::Span;
-use crate::store::verdicts::{self, Decided, Key, Stored};
-use crate::store::{commitments, findings};
+use crate::store::summaries::{self, Summary};
+use crate::store::{Result, Span};
 
-/// One device's summary while a batch is applied to it.
-struct Tally {
-    progress: Progress,
-    newly_verified: Option<(i64, i64)>,
-    was_heard: bool,
+pub struct Batch<'a> {
+    pub devices: &'a Devices,
+    /// What the judgement is about, in its order.
+    pub tasks: &'a [Task],
+    pub judgement: &'a Judgement,
+    /// Look for an earlier verdict on every task, and not only where the summary says that there may be one.
+    pub distrust_summaries: bool,
 }
 
-impl Tally {
-    /// Counts a new verdict. True if it merely lengthens an unbroken log.
-    fn add(&mut self, task: &Task, decision: Decision) -> bool {
-        let (p, index) = (&mut self.progress, i64::from(task.key.index));
-        let follows = index == p.highest_verified.map_or(0, |highest| highest + 1);
-        let is_plain = follows && decision == Decision::Verified && !task.is_marker && !p.closed;
-        p.highest_decided = p.highest_decided.max(Some(index));
-        if decision != Decision::Verified {
-            p.tampered += 1;
-            return false;
-        }
-        p.verified += 1;
-        self.newly_verified =
-            Some(self.newly_verified.map_or((index, index), |(first, last)| (first.min(index), last.max(index))));
-        if Some(index) > p.highest_verified {
-            (p.highest_verified, p.closed, p.last_heard) = (Some(index), task.is_close, Some(task.received));
-            self.was_heard = true;
-        }
-        is_plain
+impl Batch<'_> {
+    /// Each task that is not pending, with its place.
+    fn decided(&self) -> impl Iterator<Item = (usize, &Task, Decision)> {
+        let all = self.tasks.iter().enumerate().map(|(place, task)| (place, task, self.judgement.decisions[place]));
+        all.filter(|(_, _, decision)| *decision != Decision::Pending)
     }
 }
 
-/// `tasks` are those that the judgement is about. `distrust_summary` looks for an earlier verdict on each of them, and
-/// not only on those that the summary says may have one.
-pub async fn settle(
-    commit: &mut Commit<'_>,
-    devices: &Devices,
-    tasks: &[Task],
-    judgement: &Judgement,
-    distrust_summary: bool,
-) -> anyhow::Result<()> {
-    let summaries = progress::load(&mut commit.db, &devices.keys().copied().collect::<Vec<_>>()).await?;
-    let tally = |(device, progress)| (device, Tally { progress, newly_verified: None, was_heard: false });
-    let mut tallies: HashMap<_, _> = summaries.into_iter().map(tally).collect();
-    let decided =
-        tasks.iter().zip(&judgement.decisions).enumerate().filter(|(_, (_, decision))| **decision != Decision::Pending);
-    let is_below = |key: &Key, mark: fn(&Progress) -> Option<i64>| {
-        Some(i64::from(key.index)) <= mark(&tallies[&key.device].progress)
-    };
-    let among_junk = tasks.iter().map(|task| task.key).filter(|key| is_below(key, |p| p.highest_decided));
-    let junk = verdicts::tampered_in(&mut commit.db, &Span::join(among_junk.map(Span::at).collect())).await?;
-    let has_junk = |key: &Key| junk.contains(&(key.device, key.index));
-    let may_repeat = |key: &Key| distrust_summary || has_junk(key) || is_below(key, |p| p.highest_verified);
-    let repeats: Vec<_> = decided.clone().map(|(_, (task, _))| task.key).filter(may_repeat).collect();
-    let earlier: HashMap<_, _> = verdicts::find(&mut commit.db, repeats.into_iter()).await?.into_iter().collect();
+pub async fn settle(commit: &mut Commit<'_>, batch: &Batch<'_>) -> anyhow::Result<()> {
+    let mut settling = Settling::begin(commit, batch).await?;
+    settling.find_junk(commit).await?;
+    settling.find_earlier_verdicts(commit).await?;
+    let positions = settling.add_first_verdicts(commit).await?;
+    settling.revise_earlier_verdicts(commit).await?;
+    evidence::keep_answers(commit, batch.tasks, batch.judgement, &positions).await?;
 
-    let (mut rows, mut positions, mut disturbed, mut again) =
-        (Vec::new(), vec![None; tasks.len()], Vec::new(), Vec::new());
-    for (at, (task, &decision)) in decided {
-        let is_plain = if let Some(stored) = earlier.get(&task.key) {
-            again.push((task, decision, stored));
-            false
-        } else {
-            let position = commit.position() + rows.len() as i64;
-            let mut row = Decided { claim: task.claim, decision, position, received: task.received, leaf: None };
-            row.leaf = row.is_verified().then(|| commit.append(row.entry_leaf().hash()));
-            rows.push((task.key, row));
-            positions[at] = Some(position);
-            tallies.get_mut(&task.key.device).expect("each device has its summary").add(task, decision)
-        };
-        if !is_plain || has_junk(&task.key) {
-            disturbed.push(Span::at(task.key));
-        }
-    }
-    insert(commit, &rows).await?;
-    for (task, decision, stored) in again {
-        let tally = tallies.get_mut(&task.key.device).expect("each device has its summary");
-        revise(commit, &devices[&task.key.device], tally, task, decision, stored).await?;
-    }
-    store_evidence(commit, tasks, judgement, &positions).await?;
-    store_tallies(commit, devices, tallies).await?;
+    let disturbed = settling.store_summaries(commit).await?;
     review::review(commit, disturbed).await?;
-    note_false_answers(commit, judgement, |at| tasks[at].key).await
+    evidence::note_false_answers(commit, batch.judgement, |place| batch.tasks[place].key).await
 }
 
-async fn insert(commit: &mut Commit<'_>, rows: &[(Key, Decided)]) -> sqlx::Result<()> {
-    if !rows.is_empty() {
-        verdicts::insert(&mut commit.db, &commit.state.keys.seal, rows).await?;
-        let verified = rows.iter().filter(|(_, row)| row.is_verified()).count();
-        commit.entry_events(rows.len(), rows.len() - verified);
-        commit.state.metrics.count_verdicts("verified", verified as u64);
-        commit.state.metrics.count_verdicts("tampered", (rows.len() - verified) as u64);
-    }
-    Ok(())
+struct Settling<'a> {
+    batch: &'a Batch<'a>,
+    tallies: HashMap<i32, Tally>,
+    /// The batch's devices and indexes at which a tampered entry stands already.
+    junk: HashSet<(i32, u32)>,
+    earlier: HashMap<Key, Stored>,
+    /// Where findings may have changed.
+    disturbed: Vec<Span>,
 }
 
-/// Applies a second decision on an entry: one that replicas have now cross-checked, or one whose row was edited.
-async fn revise(
-    commit: &mut Commit<'_>,
-    device: &Device,
-    tally: &mut Tally,
-    task: &Task,
-    decision: Decision,
-    stored: &Stored,
-) -> anyhow::Result<()> {
-    let sealed = stored.open(device.id(), &commit.state.keys.seal);
-    let improves = |old: &Decided| {
-        old.claim != task.claim
-            || !matches!(decision, Decision::Tampered { cross_checked: false }) && old.decision != decision
-    };
-    if sealed.is_some_and(|old| old.is_verified() || !improves(&old)) {
-        return Ok(());
+impl<'a> Settling<'a> {
+    async fn begin(commit: &mut Commit<'_>, batch: &'a Batch<'a>) -> Result<Self> {
+        let numbers: Vec<_> = batch.devices.keys().copied().collect();
+        let summaries = summaries::load(&mut commit.db, commit.state.seal(), &numbers).await?;
+        let tallies = summaries.into_iter().map(|(device, summary)| (device, Tally::new(summary))).collect();
+        Ok(Self { batch, tallies, junk: HashSet::new(), earlier: HashMap::new(), disturbed: Vec::new() })
     }
-    let old = stored.unchecked(device.id());
-    let mut row = Decided { claim: task.claim, decision, position: old.position, received: task.received, leaf: None };
-    if row.is_verified() {
-        // An edited row may still know its leaf.
-        let claimed = old.leaf.filter(|leaf| (0..commit.size()).contains(leaf));
-        let found = tree::hashes(&mut commit.db, claimed.map(|leaf| (0, leaf as u64)).as_slice()).await?;
-        let hash = row.entry_leaf().hash();
-        row.leaf = Some(claimed.filter(|_| found == [Some(hash)]).unwrap_or_else(|| commit.append(hash)));
-    }
-    verdicts::replace(&mut commit.db, &commit.state.keys.seal, task.key, &row).await?;
-    if sealed.is_some() && row.is_verified() {
-        tally.progress.tampered -= 1;
-        tally.add(task, decision);
-        let (index, reason) = (task.key.index, "a second replica showed the first answer to be false".into());
-        let (device, from, to) = (event_device(device), Verdict::Tampered, Verdict::Verified);
-        commit.event(&Body::VerdictChanged(event::VerdictChanged {
-            device,
-            first_index: index,
-            last_index: index,
-            from,
-            to,
-            reason,
-        }));
-    }
-    Ok(())
-}
 
-async fn store_evidence(
-    commit: &mut Commit<'_>,
-    tasks: &[Task],
-    judgement: &Judgement,
-    positions: &[Option<i64>],
-) -> sqlx::Result<()> {
-    for receipt in &judgement.receipts {
-        // A receipt can be checked only with all of its items.
-        let covered: Option<Vec<_>> = receipt.claims.iter().map(|at| positions[*at]).collect();
-        if let Some(covered) = covered {
-            let query =
-                sqlx::query("INSERT INTO receipts VALUES ($1, $2, $3)").bind(covered.first()).bind(covered.last());
-            query.bind(&receipt.answers).execute(&mut *commit.db).await?;
-        }
+    fn summary(&self, key: Key) -> &Summary {
+        &self.tallies[&key.device].summary
     }
-    let answers = judgement
-        .commitments
-        .iter()
-        .flat_map(|run| run.answers.iter().map(|answer| (tasks[run.claims[0]].key.device, &answer[..])));
-    commitments::insert(&mut commit.db, &answers.collect::<Vec<_>>()).await
-}
 
-async fn store_tallies(commit: &mut Commit<'_>, devices: &Devices, tallies: HashMap<i32, Tally>) -> anyhow::Result<()> {
-    let mut heard = Vec::new();
-    for (number, tally) in &tallies {
-        let (device, highest) = (&devices[number], tally.progress.highest_verified);
-        let before = device.verified_hint.swap(highest.unwrap_or(-1), Relaxed);
-        if device.is_near_limit(highest) && !device.is_near_limit(Some(before)) {
-            tracing::warn!(%device, "the device has used four fifths of its indexes; replace it before it stops");
-        }
-        heard.extend((tally.was_heard && device.registration.profile().heartbeat_seconds > 0).then_some(*number));
+    fn tally(&mut self, key: Key) -> &mut Tally {
+        self.tallies.get_mut(&key.device).expect("each device has its summary")
     }
-    let rows: Vec<_> = tallies.into_values().map(|tally| (tally.progress, tally.newly_verified)).collect();
-    progress::store(&mut commit.db, &rows).await?;
-    silence::end(commit, &heard).await
-}
 
-/// Opens or widens a `false_commitment` on each device that a false answer covered, and keeps the answer.
-pub async fn note_false_answers(
-    commit: &mut Commit<'_>,
-    judgement: &Judgement,
-    key: impl Fn(usize) -> Key,
-) -> anyhow::Result<()> {
-    for (answer, covered) in &judgement.false_answers {
-        let mut spans = BTreeMap::new();
-        for Key { device, index, .. } in covered.iter().map(|at| key(*at)) {
-            let span = spans.entry(device).or_insert(Span { device, first: index, last: index });
-            (span.first, span.last) = (span.first.min(index), span.last.max(index));
-        }
-        for span in spans.into_values() {
-            let finding = Finding::new(Detail::FalseCommitment(answer.accusation), span.first, span.last);
-            let mut old = findings::open_near(&mut commit.db, &[span]).await?;
-            old.retain(|stored| stored.finding().continues(&finding));
-            if old.iter().any(|stored| stored.finding().clipped(span.first, span.last) == Some(finding)) {
+    fn has_junk(&self, key: Key) -> bool {
+        self.junk.contains(&(key.device, key.index))
+    }
+
+    async fn find_junk(&mut self, commit: &mut Commit<'_>) -> Result<()> {
+        let is_among_decided = |key: &Key| Some(key.index.into()) <= self.summary(*key).highest_decided;
+        let keys = self.batch.tasks.iter().map(|task| task.key);
+        let spans = Span::join(keys.filter(is_among_decided).map(Key::span));
+        self.junk = Log::on(&mut commit.db).tampered_in(&spans).await?;
+        Ok(())
+    }
+
+    async fn find_earlier_verdicts(&mut self, commit: &mut Commit<'_>) -> Result<()> {
+        let may_repeat = |key: &Key| {
+            let summary = self.summary(*key);
+            let is_known_to_be_new = summary.is_sound && Some(key.index.into()) > summary.highest_verified;
+            self.batch.distrust_summaries || self.has_junk(*key) || !is_known_to_be_new
+        };
+        let keys: Vec<_> = self.batch.decided().map(|(_, task, _)| task.key).filter(may_repeat).collect();
+        let found = Log::on(&mut commit.db).verdicts_at(&keys).await?;
+        self.earlier = found.into_iter().map(|stored| (stored.key, stored)).collect();
+        Ok(())
+    }
+
+    /// Gives each task's position in the feed, if it got one now.
+    async fn add_first_verdicts(&mut self, commit: &mut Commit<'_>) -> Result<Vec<Option<i64>>> {
+        let mut rows = Vec::new();
+        let mut positions = vec![None; self.batch.tasks.len()];
+        for (place, task, decision) in self.batch.decided() {
+            if self.earlier.contains_key(&task.key) {
                 continue;
             }
-            commitments::insert_false_answer(&mut commit.db, span, answer).await?;
-            let new = coalesce(old.iter().map(|stored| stored.finding()).chain([finding]).collect());
-            let device = commit.state.devices.by_number(&mut commit.db, span.device).await?;
-            findings::reconcile(commit, Some(&device), old, new).await?;
+            if self.has_junk(task.key) || !self.tally(task.key).is_plain(task, decision) {
+                self.disturbed.push(task.key.span());
+            }
+            let position = commit.position() + rows.len() as i64;
+            let mut row = Decided { claim: task.claim, decision, position, received: task.received, leaf: None };
+            if row.is_verified() {
+                self.append_leaf(commit, task.key, &mut row);
+            }
+            self.tally(task.key).add(task, decision);
+            rows.push((task.key, row));
+            positions[place] = Some(position);
         }
+        if !rows.is_empty() {
+            Log::on(&mut commit.db).add_verdicts(commit.state.seal(), &rows).await?;
+            let verified = rows.iter().filter(|(_, row)| row.is_verified()).count();
+            let tampered = rows.len() - verified;
+            commit.entry_events(rows.len(), tampered);
+            commit.state.metrics.count_verdicts("verified", verified as u64);
+            commit.state.metrics.count_verdicts("tampered", tampered as u64);
+        }
+        Ok(positions)
     }
-    Ok(())
+
+    fn append_leaf(&mut self, commit: &mut Commit<'_>, key: Key, row: &mut Decided) {
+        row.leaf = Some(commit.append(row.entry_leaf().hash()));
+        self.tally(key).add_leaf();
+    }
+
+    /// Applies second decisions: on entries that replicas have now cross-checked, and on rows that were edited.
+    async fn revise_earlier_verdicts(&mut self, commit: &mut Commit<'_>) -> anyhow::Result<()> {
+        let mut rows = Vec::new();
+        for (_, task, decision) in self.batch.decided() {
+            let Some(stored) = self.earlier.remove(&task.key) else { continue };
+            self.disturbed.push(task.key.span());
+            let sealed = stored.open(task.claim.device, commit.state.seal());
+            if sealed.is_some_and(|old| !improves_on(&old, task, decision)) {
+                continue;
+            }
+            let claimed = stored.unchecked(task.claim.device);
+            let received = sealed.map_or(task.received, |old| old.received);
+            let mut row = Decided { claim: task.claim, decision, received, ..claimed };
+            if !row.is_verified() {
+                row.leaf = None;
+            } else if !has_its_leaf(commit, &row).await? {
+                self.append_leaf(commit, task.key, &mut row);
+            }
+            if sealed.is_some() && row.is_verified() {
+                self.clear(commit, task);
+            }
+            rows.push((task.key, row));
+        }
+        if !rows.is_empty() {
+            Log::on(&mut commit.db).replace_verdicts(commit.state.seal(), &rows).await?;
+        }
+        Ok(())
+    }
+
+    /// An entry that was called tampered has verified.
+    fn clear(&mut self, commit: &mut Commit<'_>, task: &Task) {
+        let tally = self.tally(task.key);
+        tally.summary.tampered = tally.summary.tampered.saturating_sub(1);
+        tally.add(task, Decision::Verified);
+        commit.event(&Body::VerdictChanged(event::VerdictChanged {
+            device: self.batch.devices[&task.key.device].in_events(),
+            first_index: task.key.index,
+            last_index: task.key.index,
+            from: Verdict::Tampered,
+            to: Verdict::Verified,
+            reason: "a second replica showed the first answer to be false".into(),
+        }));
+    }
+
+    /// Also ends the silence of those that were heard. Gives where findings may have changed.
+    async fn store_summaries(self, commit: &mut Commit<'_>) -> anyhow::Result<Vec<Span>> {
+        let mut heard = Vec::new();
+        let mut updates = Vec::new();
+        for (number, tally) in self.tallies {
+            let device = &*self.batch.devices[&number];
+            let highest = tally.summary.highest_verified;
+            let before = device.verified_hint.swap(highest.unwrap_or(-1), Relaxed);
+            if device.is_near_limit(highest) && !device.is_near_limit(Some(before)) {
+                tracing::warn!(%device, "the device has used four fifths of its indexes; replace it before it stops");
+            }
+            if tally.was_heard && device.heartbeat_seconds() > 0 {
+                heard.push(device);
+            }
+            updates.push(tally.into_update());
+        }
+        summaries::update(&mut commit.db, commit.state.seal(), &updates).await?;
+        silence::end(commit, &heard).await?;
+        Ok(self.disturbed)
+    }
+}
+
+/// A verified entry stays so, and one ComC's word overturns nothing.
+fn improves_on(old: &Decided, task: &Task, decision: Decision) -> bool {
+    let is_firmer = decision != Decision::Tampered { cross_checked: false } && decision != old.decision;
+    !old.is_verified() && (old.claim != task.claim || is_firmer)
+}
+
+/// An edited row may still know its leaf.
+async fn has_its_leaf(commit: &mut Commit<'_>, row: &Decided) -> anyhow::Result<bool> {
+    let checkpoint = proofs::latest_checkpoint(commit.state, &mut commit.db).await?;
+    Ok(proofs::is_included(&mut commit.db, &checkpoint, row).await?)
 }

@@ -1,57 +1,80 @@
 //! Devices whose heartbeat is overdue.
 
-use sealtrail_verifier::finding::overdue_after;
-use sealtrail_verifier::{Detail, Finding};
-use sqlx::PgConnection;
+use std::collections::HashMap;
+use std::sync::Arc;
 
+use sealtrail_verifier::{Detail, Finding, Present};
+
+use crate::facts::Facts;
+use crate::findings::reconcile;
 use crate::ledger::Commit;
 use crate::state::State;
-use crate::store::findings::{self, StoredFinding};
-use crate::store::{index, queue};
+use crate::store::devices::Device;
+use crate::store::{Db, Result, findings, fleet, index, queue};
+
+const MOST_AT_ONCE: usize = 1000;
 
 /// Opens a finding on each device that has newly fallen silent.
 pub async fn find(state: &State) -> anyhow::Result<()> {
-    if overdue(&mut *state.db.acquire().await?, crate::now()).await?.is_empty() {
+    if newly_silent(state, &mut *state.store.acquire().await?).await?.is_empty() {
         return Ok(());
     }
     let mut commit = Commit::begin(state).await?;
-    for (number, highest, last_heard) in overdue(&mut commit.db, commit.now).await? {
-        let device = state.devices.by_number(&mut commit.db, number).await?;
-        // With a share away its heartbeat could not verify, in whichever lane it waits.
-        if !state.network().has_replicas(device.parameters().shares, 1)
-            && !queue::waiting(&mut commit.db, &[number]).await?.is_empty()
-        {
-            continue;
-        }
-        let finding = Finding::new(Detail::Silent { last_heard: last_heard as u64 }, index(highest), index(highest));
-        findings::reconcile(&mut commit, Some(&device), Vec::new(), vec![finding]).await?;
+    for (device, finding) in newly_silent(state, &mut commit.db).await? {
+        reconcile(&mut commit, Some(&device), Vec::new(), vec![finding]).await?;
     }
     commit.finish().await
 }
 
-/// A device with entries in the fast lane is left alone: one of them may be its heartbeat.
-async fn overdue(db: &mut PgConnection, now: i64) -> sqlx::Result<Vec<(i32, i64, i64)>> {
-    let query = sqlx::query_as(
-        "SELECT number, highest_verified, last_heard FROM devices JOIN progress ON device = number
-         WHERE heartbeat_seconds > 0 AND retired IS NULL AND NOT closed AND last_heard + heartbeat_seconds * $2 < $1
-             AND NOT EXISTS (SELECT FROM findings WHERE kind = 'silent' AND device = number AND resolved IS NULL)
-             AND number NOT IN (SELECT unnest(devices) FROM work WHERE NOT slow)
-         LIMIT 1000",
-    );
-    let allowance_per_second = overdue_after(0, 1).unwrap_or_default() as i64;
-    query.bind(now).bind(allowance_per_second).fetch_all(db).await
+async fn newly_silent(state: &State, db: &mut Db) -> Result<Vec<(Arc<Device>, Finding)>> {
+    let now = crate::now();
+    let present = Present { listening_since: state.listening.since() as u64, ..Present::at(now as u64) };
+    let mut quiet = fleet::quiet(db, now).await?;
+    quiet.retain(|row| present.finds_silent(row.last_heard as u64, index(row.heartbeat_seconds)));
+
+    let mut silent = Vec::new();
+    for quiet in quiet.chunks(MOST_AT_ONCE) {
+        let devices = state.devices.by_numbers(db, quiet.iter().map(|row| row.number)).await?;
+        for (number, facts) in Facts::of_all(state, db, &devices).await? {
+            let device = &devices[&number];
+            if let Some(finding) = silence(device, &facts, present)
+                && !may_be_held_up(state, db, device).await?
+            {
+                silent.push((device.clone(), finding));
+            }
+        }
+        if silent.len() >= MOST_AT_ONCE {
+            break;
+        }
+    }
+    Ok(silent)
+}
+
+/// By the sealed facts, whatever the columns of the search said.
+fn silence(device: &Device, facts: &Facts, present: Present) -> Option<Finding> {
+    let last_heard = facts.summary.last_heard? as u64;
+    let highest = index(facts.summary.highest_verified?);
+    let owes_heartbeat = facts.are_sound() && facts.dossier.retired().is_none() && !facts.summary.closed;
+    let is_silent = owes_heartbeat && present.finds_silent(last_heard, device.heartbeat_seconds());
+    is_silent.then(|| Finding::new(Detail::Silent { last_heard }, highest, highest))
+}
+
+/// With a share away its heartbeat could not verify, in whichever lane it waits.
+async fn may_be_held_up(state: &State, db: &mut Db, device: &Device) -> Result<bool> {
+    Ok(!state.network().has_replicas(device.parameters().shares, 1)
+        && !queue::waiting(db, &[device.number]).await?.is_empty())
 }
 
 /// Resolves the silence of devices that have been heard from, or retired.
-pub async fn end(commit: &mut Commit<'_>, devices: &[i32]) -> anyhow::Result<()> {
+pub async fn end(commit: &mut Commit<'_>, devices: &[&Device]) -> Result<()> {
     if devices.is_empty() {
         return Ok(());
     }
-    let query =
-        sqlx::query_as("SELECT * FROM findings WHERE kind = 'silent' AND device = ANY($1) AND resolved IS NULL");
-    for stored in query.bind(devices).fetch_all(&mut *commit.db).await? as Vec<StoredFinding> {
-        let device = commit.state.devices.by_number(&mut commit.db, stored.device.unwrap_or_default()).await?;
-        findings::reconcile(commit, Some(&device), vec![stored], Vec::new()).await?;
+    let by_number: HashMap<_, _> = devices.iter().map(|device| (device.number, *device)).collect();
+    let numbers: Vec<_> = by_number.keys().copied().collect();
+    for stored in findings::open_of_kind(&mut commit.db, commit.state.seal(), "silent", Some(&numbers)).await? {
+        let device = stored.device.and_then(|number| by_number.get(&number).copied());
+        reconcile(commit, device, vec![stored], Vec::new()).await?;
     }
     Ok(())
 }

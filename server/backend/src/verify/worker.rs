@@ -5,17 +5,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use sealtrail_verifier::judge::Policy;
 use sealtrail_verifier::{Decision, Judgement};
-use sqlx::PgConnection;
 use tokio::sync::Mutex;
 
-use super::{Source, judge, settle};
+use super::{Batch, Source, judge, settle};
 use crate::ledger::Commit;
 use crate::now;
 use crate::state::State;
-use crate::store::commitments;
 use crate::store::devices::Devices;
 use crate::store::queue::{self, Lane, Task};
-use crate::store::rows::Span;
+use crate::store::{Db, Result, Span, commitments};
 
 /// One good batch in this many is put to every replica, so that a liar is caught before it is needed.
 const CROSS_CHECK_EVERY: u64 = 16;
@@ -31,62 +29,79 @@ pub struct Stages {
 }
 
 /// Decides one batch. False if there was nothing that could be decided.
-pub async fn step(state: &State, lane: Lane) -> anyhow::Result<bool> {
-    let stages = &state.stages[lane as usize];
+pub async fn step(state: &State, lane: Lane, stages: &Stages) -> anyhow::Result<bool> {
     let deciding = stages.deciding.lock().await;
-    let mut db = state.db.begin().await?;
-    let Some((taken, mut tasks)) = queue::take(&mut db, lane, now()).await? else { return Ok(false) };
-    let devices = state.devices.by_numbers(&mut db, tasks.iter().map(|task| task.key.device)).await?;
-    tasks.retain_mut(|task| devices.get(&task.key.device).map(|device| task.claim.device = device.id()).is_some());
-    let is_far = |task: &mut Task| {
-        let device = &devices[&task.key.device];
-        i64::from(task.key.index) - device.verified_hint.load(Relaxed)
-            > NEAR_EPOCHS * i64::from(device.parameters().epoch_length)
-    };
-    let mut put_aside: Vec<_> = tasks.extract_if(.., |task| lane == Lane::Fast && is_far(task)).collect();
+    let mut db = state.store.begin().await?;
+    let Some((taken, mut tasks)) = queue::take(&mut db, state.seal(), lane, now()).await? else { return Ok(false) };
+    let devices = find_devices(state, &mut db, &mut tasks).await?;
+    let far: Vec<_> = tasks.extract_if(.., |task| lane == Lane::Fast && is_far(&devices, task)).collect();
 
     let budget = if lane == Lane::Fast { 16 } else { 128 };
     let judgement = decide(state, &mut db, &devices, &mut tasks, budget).await?;
-    let undecided = tasks.iter().zip(&judgement.decisions).filter(|(_, decision)| **decision == Decision::Pending);
-    let undecided: Vec<_> = undecided.map(|(task, _)| *task).collect();
-    let progressed = undecided.len() < tasks.len() || !put_aside.is_empty();
-    let network = state.network();
-    let share_is_away = |task: &Task| !network.has_replicas(devices[&task.key.device].parameters().shares, 1);
+    let undecided: Vec<_> = pending_places(&judgement).into_iter().map(|place| tasks[place]).collect();
+    let progressed = undecided.len() < tasks.len() || !far.is_empty();
+    let share_is_away = |task: &Task| !state.network().has_replicas(devices[&task.key.device].parameters().shares, 1);
     let oldest = tasks.iter().map(|task| task.received).min().unwrap_or(0);
 
     if !progressed && undecided.first().is_some_and(share_is_away) {
         taken.postpone(&mut db, now() + 500).await?;
     } else {
         taken.remove(&mut db).await?;
-        put_aside.extend(undecided);
-        put_aside.sort_unstable_by_key(|task| task.key);
-        // What nobody can decide is tried again ever more rarely, and each device waits for itself.
-        let delay = if progressed { 0 } else { ((now() - oldest) / 10).clamp(500, 10_000) };
-        for of_device in put_aside.chunk_by(|a, b| a.key.device == b.key.device) {
-            queue::push(&mut db, Lane::Slow, now() + delay, of_device).await?;
-        }
+        // What nobody can decide is tried again ever more rarely.
+        let delay = if progressed { 0 } else { ((now() - oldest) / 10).clamp(500, queue::LONGEST_DELAY) };
+        put_aside(state, &mut db, [far, undecided].concat(), now() + delay).await?;
     }
-    if progressed || !judgement.false_answers.is_empty() {
-        let mut failed = stages.storing.lock().await;
-        drop(deciding);
-        let mut commit = Commit::within(state, db).await?;
-        // A wrong summary would fail the same way for ever, so a commit that follows a failed one does without it.
-
-        settle(&mut commit, &devices, &tasks, &judgement, std::mem::replace(&mut failed, true)).await?;
-        commit.finish().await?;
-        *failed = false;
-        state.metrics.verdict_delay.observe((now() - oldest) as f64 / 1000.0);
-    } else {
+    if !progressed && judgement.false_answers.is_empty() {
         db.commit().await?;
+        return Ok(false);
     }
+
+    let mut last_failed = stages.storing.lock().await;
+    drop(deciding);
+    let mut commit = Commit::within(state, db).await?;
+    // A wrong summary would fail the same way for ever, so a commit that follows a failed one does without it.
+    let distrust_summaries = std::mem::replace(&mut *last_failed, true);
+    settle(&mut commit, &Batch { devices: &devices, tasks: &tasks, judgement: &judgement, distrust_summaries }).await?;
+    commit.finish().await?;
+    *last_failed = false;
+    state.metrics.verdict_delay.observe((now() - oldest) as f64 / 1000.0);
     Ok(progressed)
+}
+
+/// Fills in each claim's device, and drops the tasks of devices that have no sound registration.
+async fn find_devices(state: &State, db: &mut Db, tasks: &mut Vec<Task>) -> Result<Devices> {
+    let devices = state.devices.by_numbers(db, tasks.iter().map(|task| task.key.device)).await?;
+    tasks.retain(|task| devices.contains_key(&task.key.device));
+    for task in tasks {
+        task.claim.device = devices[&task.key.device].id();
+    }
+    Ok(devices)
+}
+
+fn is_far(devices: &Devices, task: &Task) -> bool {
+    let device = &devices[&task.key.device];
+    let distance = i64::from(task.key.index).saturating_sub(device.verified_hint.load(Relaxed));
+    distance > NEAR_EPOCHS * i64::from(device.parameters().epoch_length)
+}
+
+/// In the slow lane, each device waits for itself.
+async fn put_aside(state: &State, db: &mut Db, mut tasks: Vec<Task>, until: i64) -> Result<()> {
+    tasks.sort_unstable_by_key(|task| task.key);
+    for of_device in tasks.chunk_by(|a, b| a.key.device == b.key.device) {
+        queue::push(db, state.seal(), Lane::Slow, until, of_device).await?;
+    }
+    Ok(())
+}
+
+fn pending_places(judgement: &Judgement) -> Vec<usize> {
+    (0..judgement.decisions.len()).filter(|place| judgement.decisions[*place] == Decision::Pending).collect()
 }
 
 /// Puts the tasks in the order of a request, each once, and decides them: with the ComCs, or else with commitments
 /// that were fetched ahead.
 pub async fn decide(
     state: &State,
-    db: &mut PgConnection,
+    db: &mut Db,
     devices: &Devices,
     tasks: &mut Vec<Task>,
     budget: usize,
@@ -101,16 +116,19 @@ pub async fn decide(
     let policy = Policy { cross_check, tampered_budget: Some(budget), ..Policy::default() };
     let mut judgement = judge(state, tasks.iter().map(with_device).collect(), Source::Comcs, policy).await?;
 
-    let pending: Vec<_> = (0..tasks.len()).filter(|at| judgement.decisions[*at] == Decision::Pending).collect();
-    let span = |at: &usize| Span::at(tasks[*at].key);
-    let stored = commitments::covering(db, &Span::join(pending.iter().map(span).collect())).await?;
-    if !stored.is_empty() {
-        let claims = pending.iter().map(|at| with_device(&tasks[*at])).collect();
-        let offline = judge(state, claims, Source::Stored(stored), Policy::default()).await?;
-        pending.iter().zip(offline.decisions).for_each(|(at, decision)| judgement.decisions[*at] = decision);
-        let renumbered =
-            |(answer, covered): (_, Vec<usize>)| (answer, covered.into_iter().map(|at| pending[at]).collect());
-        judgement.false_answers.extend(offline.false_answers.into_iter().map(renumbered));
+    let pending = pending_places(&judgement);
+    let spans = Span::join(pending.iter().map(|place| tasks[*place].key.span()));
+    let stored = commitments::covering(db, &spans).await?;
+    if stored.is_empty() {
+        return Ok(judgement);
+    }
+    let claims = pending.iter().map(|place| with_device(&tasks[*place])).collect();
+    let offline = judge(state, claims, Source::Stored(stored), Policy::default()).await?;
+    for (place, decision) in pending.iter().zip(offline.decisions) {
+        judgement.decisions[*place] = decision;
+    }
+    for (answer, covered) in offline.false_answers {
+        judgement.false_answers.push((answer, covered.into_iter().map(|place| pending[place]).collect()));
     }
     Ok(judgement)
 }

@@ -57,6 +57,10 @@ pub fn add_to(report: &mut Report, client: &Client, device: &Listed, last_seen: 
         }
     }
     report.findings = coalesce([std::mem::take(&mut report.findings), believed].concat());
+    let altered = past_the_end(report, Detail::LedgerMismatch { leaf: None });
+    if device.view.records_altered && !is_known(report, &altered) {
+        report.findings.push(altered);
+    }
     add_fleets_mismatch(report, client)
 }
 

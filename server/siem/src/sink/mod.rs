@@ -98,10 +98,8 @@ impl<F: Feed> Sink<'_, F> {
     /// Delivers one page, and returns its length.
     fn step(&mut self) -> anyhow::Result<usize> {
         let name = &self.config.name;
-        let cursor = match self.cursor {
-            Some(cursor) => cursor,
-            None => *self.cursor.insert(self.feed.load_cursor(name).context("cannot load the cursor")?.unwrap_or(0)),
-        };
+        // Each time, since a restore of the database takes the cursor back with the feed.
+        let cursor = *self.cursor.insert(self.feed.load_cursor(name).context("cannot load the cursor")?.unwrap_or(0));
         let mut events = self.feed.read(cursor, PAGE).context("cannot read the feed")?;
         let (read, end) = (events.len(), events.last().map_or(cursor, |last| last.position + 1));
         events.retain(|event| self.config.wants(event.body.event_type()));

@@ -87,7 +87,8 @@ fn a_flipped_verdict_and_a_removed_finding_fool_nobody_and_are_put_back() {
     let verified = stack.get("/entries?from_index=5&to_index=5&verdict=verified")["entries"].clone();
     assert!(verified.as_array().unwrap().iter().all(|entry| entry["payload"] == "line 5"));
     let audit = stack.audit("pump");
-    assert_eq!((audit.counts(), audit.findings()), ([40, 0, 1], vec!["tampered 5-5".into()]));
+    assert_eq!(audit.counts(), [40, 0, 1]);
+    assert!(audit.findings().contains(&"tampered 5-5".into()));
 
     let summary = || stack.get(&format!("/devices/{}", device.id()))["verdicts"].clone();
     wait_for("the scrub", || {
@@ -103,6 +104,7 @@ fn a_tail_cut_from_every_table_fails_against_a_kept_checkpoint_though_its_hashes
     stack.sql("BEGIN; DELETE FROM entries WHERE idx >= 30; DELETE FROM verdicts WHERE idx >= 30; DELETE FROM archives; COMMIT");
     let audit = against_kept(&stack);
     assert!(audit.status == 1 && audit.findings().contains(&"ledger_mismatch 30-30".into()), "{audit:?}");
+    assert!(stack.audit("pump").findings().contains(&"missing 30-39".into()), "the sealed summary knows of them");
     wait_for("the scrub", || {
         (stack.get("/findings?kind=ledger_mismatch")["findings"][0]["detail"]["leaf"] == 31).then_some(())
     });

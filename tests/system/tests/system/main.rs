@@ -17,6 +17,9 @@ mod names;
 mod operations;
 mod outputs;
 mod provisioning;
+mod queries;
+mod recovery;
+mod sealed_records;
 mod transports;
 
 use sealtrail_protocol::Parameters;

@@ -1,0 +1,118 @@
+//! Declarations that a device was compromised, and their withdrawals. Both are leaves of the ledger.
+
+use futures_util::TryStreamExt;
+use sealtrail_api::ledger::Compromise;
+use sealtrail_api::tokens::Token;
+use sealtrail_verifier::compromise::Taint;
+use sealtrail_verifier::ledger::Leaf;
+use sealtrail_verifier::{Declaration, Declarations};
+
+use crate::facts::{self, Facts};
+use crate::ledger::{Commit, proofs};
+use crate::state::State;
+use crate::store::devices::Device;
+use crate::store::leaves::{self, LeafRow};
+use crate::store::log::{Affected, Log};
+use crate::store::{Db, Result, Span, actions, checkpoints, index, summaries};
+use crate::verify::review;
+
+/// The fleet's declarations in force. One that the database's owner removed shows in its device's [`Facts`].
+pub async fn in_force(db: &mut Db) -> Result<Vec<Compromise>> {
+    let mut declarations = Declarations::default();
+    for (number, leaf) in leaves::about_compromises(db).await?.iter().filter_map(LeafRow::decode) {
+        declarations.read(number, &leaf);
+    }
+    let listed = declarations.in_force().map(|declared| Compromise {
+        id: declared.leaf,
+        declared: declared.time,
+        declaration: declared.declaration.clone(),
+    });
+    Ok(listed.collect())
+}
+
+/// From when a device is held to be compromised.
+#[derive(Clone, Copy)]
+pub enum Start {
+    Index(u32),
+    /// Unix milliseconds. It is mapped by arrival time, since the intruder sets the device's clock.
+    Time(i64),
+}
+
+/// The declaration that would be made, and the verified entries that it would cover.
+pub async fn draft(state: &State, device: &Device, start: Start, reason: &str) -> anyhow::Result<(Declaration, Affected)> {
+    let mut db = state.store.acquire().await?;
+    let size = proofs::latest_checkpoint(state, &mut db).await?.size() as i64;
+    let (from_index, time) = match start {
+        Start::Index(from_index) => (from_index, i64::MAX),
+        Start::Time(time) => (first_index_since(state, &mut db, device, time).await?, time),
+    };
+    let first_leaf = first_leaf_from(state, &mut db, device, from_index).await?;
+    let covered = checkpoints::largest_within(&mut db, time, first_leaf.min(size)).await?;
+    let declaration =
+        Declaration { device: device.id(), from_index, covered_leaves: covered as u64, reason: reason.into() };
+    let taint = Taint::of(device.record(), [&declaration]);
+    let affected = Log::on(&mut db).affected(device.number, taint, Taint::default()).await?;
+    Ok((declaration, affected))
+}
+
+/// The lowest verified index that arrived from `time` on, or else the next one. A row with no sound seal may have.
+async fn first_index_since(state: &State, db: &mut Db, device: &Device, time: i64) -> Result<u32> {
+    let highest = summaries::load_one(db, state.seal(), device.number).await?.highest_verified;
+    let mut first = highest.map_or(0, |highest| index(highest.saturating_add(1)));
+    let mut rows = Log::on(db).verdicts_of(device.number);
+    while let Some(row) = rows.try_next().await? {
+        if row.open(device.id(), state.seal()).is_none_or(|decided| decided.is_verified() && decided.received >= time) {
+            first = first.min(row.key.index);
+        }
+    }
+    Ok(first)
+}
+
+/// The lowest leaf of an entry from this index on. A row with no sound seal may have had any.
+async fn first_leaf_from(state: &State, db: &mut Db, device: &Device, from_index: u32) -> Result<i64> {
+    let mut first = i64::MAX;
+    let mut rows = Log::on(db).verdicts_of(device.number);
+    while let Some(row) = rows.try_next().await? {
+        if row.key.index >= from_index {
+            let leaf = row.open(device.id(), state.seal()).map_or(Some(0), |decided| decided.leaf);
+            first = first.min(leaf.unwrap_or(i64::MAX));
+        }
+    }
+    Ok(first)
+}
+
+/// Gives the number of the declaration's leaf.
+pub async fn declare(state: &State, auditor: &Token, device: &Device, declaration: &Declaration) -> anyhow::Result<i64> {
+    let mut commit = Commit::begin(state).await?;
+    let leaf = Leaf::Declaration { declaration: declaration.clone(), time: commit.now as u64 };
+    let number = append(&mut commit, device, &leaf, "the device was declared compromised").await?;
+    let detail = format!("{device}, from index {}", declaration.from_index);
+    actions::record(&mut commit.db, auditor, "declare compromise", &detail).await?;
+    commit.finish().await?;
+    Ok(number)
+}
+
+/// False if no declaration with this leaf is in force.
+pub async fn withdraw(state: &State, auditor: &Token, id: u64) -> anyhow::Result<bool> {
+    let mut commit = Commit::begin(state).await?;
+    let declared = in_force(&mut commit.db).await?.into_iter().find(|compromise| compromise.id == id);
+    let Some(declared) = declared else { return Ok(false) };
+    let Some(device) = state.devices.by_id(&mut commit.db, declared.declaration.device).await? else { return Ok(false) };
+    let leaf = Leaf::Withdrawal { device: device.id(), declaration: id, time: commit.now as u64 };
+    append(&mut commit, &device, &leaf, "a declaration of compromise was withdrawn").await?;
+    actions::record(&mut commit.db, auditor, "withdraw compromise", &format!("{device}, declaration {id}")).await?;
+    commit.finish().await?;
+    Ok(true)
+}
+
+/// Appends the leaf, tells the feed which verdicts that changes, and gives the leaf's number.
+async fn append(commit: &mut Commit<'_>, device: &Device, leaf: &Leaf, reason: &str) -> anyhow::Result<i64> {
+    let before = Facts::of(commit.state, &mut commit.db, device).await?.taint;
+    let number = commit.append_to_dossier(device, leaf).await?;
+    facts::announce_taint(commit, device, before, reason).await?;
+
+    // A restart record explains a gap only while no declaration covers it.
+    let restarts = Log::on(&mut commit.db).possible_restarts(Span::whole(device.number)).await?;
+    review::review(commit, restarts).await?;
+    Ok(number)
+}

@@ -1,0 +1,153 @@
+//! The database as the source of an export.
+
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures_util::TryStreamExt;
+use sealtrail_bundle::{FalseCommitment, Mismatch, Node, Source, StampedCheckpoint};
+use sealtrail_protocol::{Registration, Request};
+use sealtrail_verifier::ledger::{Hash, Leaf};
+use sealtrail_verifier::{Comcs, Detail, Reply, Segment, TrustedComc};
+use tokio::runtime::Handle;
+
+use crate::facts::Facts;
+use crate::ledger::proofs;
+use crate::state::State;
+use crate::store::devices::Device;
+use crate::store::log::Log;
+use crate::store::{Db, Span, checkpoints, commitments, findings, tree};
+use crate::verify::segments;
+
+/// Its calls block, so it belongs on a thread of its own.
+#[derive(Clone)]
+pub struct DeviceSource {
+    pub state: Arc<State>,
+    pub device: Arc<Device>,
+    pub runtime: Handle,
+}
+
+impl DeviceSource {
+    pub fn with_db<T>(&self, read: impl AsyncFnOnce(&mut Db) -> Result<T>) -> Result<T> {
+        self.runtime.block_on(async { read(&mut *self.state.store.acquire().await?).await })
+    }
+
+    fn facts(&self) -> Result<Facts> {
+        self.with_db(async |db| Ok(Facts::of(&self.state, db, &self.device).await?))
+    }
+
+    /// The device's own finding comes before the fleet's.
+    fn open_mismatch(&self) -> Result<Option<Mismatch>> {
+        let seal = self.state.seal();
+        let open = self.with_db(async |db| Ok(findings::open_of_kind(db, seal, "ledger_mismatch", None).await?))?;
+        let on = |device| open.iter().find(|stored| stored.device == device);
+        Ok(on(Some(self.device.number)).or(on(None)).map(|stored| Mismatch {
+            index: stored.finding.first_index,
+            leaf: if let Detail::LedgerMismatch { leaf: Some(leaf) } = stored.finding.detail { leaf } else { 0 },
+        }))
+    }
+
+    /// Whether the rows contradict the sealed facts, which the scrub may not have found yet.
+    async fn rows_were_changed(&self, db: &mut Db) -> Result<bool> {
+        let number = self.device.number;
+        // The facts first: rows that come meanwhile only add to the count.
+        let facts = Facts::of(&self.state, db, &self.device).await?;
+        let leaves = Log::on(db).count_leaves(number, 0..=i64::MAX, i64::MAX).await?;
+        let lacks_its_fork = facts.summary.forked && Log::on(db).first_fork(number).await?.is_none();
+        Ok(!facts.are_sound() || leaves < facts.summary.leaves || lacks_its_fork)
+    }
+
+    /// By the sealed times. A verdict whose seal does not hold may have had any time, and so counts as inside.
+    async fn span_received(&self, db: &mut Db, times: Range<i64>) -> Result<Option<Span>> {
+        // The undecided first, so that an entry that is decided meanwhile is met at least once.
+        let mut span = Log::on(db).undecided_between(self.device.number, &times).await?;
+        let mut rows = Log::on(db).verdicts_of(self.device.number);
+        while let Some(row) = rows.try_next().await? {
+            if row.open(self.device.id(), self.state.seal()).is_none_or(|decided| times.contains(&decided.received)) {
+                span.get_or_insert(row.key.span()).include(row.key.index);
+            }
+        }
+        Ok(span)
+    }
+}
+
+impl Comcs for DeviceSource {
+    fn ask(&mut self, request: &Request, comcs: &[&TrustedComc]) -> Vec<Reply> {
+        (&*self.state.network()).ask(request, comcs)
+    }
+}
+
+impl Source for DeviceSource {
+    fn registration(&mut self) -> Result<(Registration, u64)> {
+        let leaf = self.facts()?.dossier.registration_leaf.context("the device's registration is not in the ledger")?;
+        Ok((self.device.registration.clone(), leaf as u64))
+    }
+
+    fn checkpoint(&mut self) -> Result<String> {
+        self.with_db(async |db| Ok(proofs::latest_checkpoint(&self.state, db).await?.note().into()))
+    }
+
+    fn stamped_checkpoint(&mut self) -> Result<Option<StampedCheckpoint>> {
+        let newest = self.with_db(async |db| Ok(checkpoints::newest_with_timestamp(db).await?))?;
+        Ok(newest.and_then(|row| Some(StampedCheckpoint { note: row.note, token: row.timestamp_token? })))
+    }
+
+    fn segment(&mut self, index: u32) -> Result<Option<Segment>> {
+        self.runtime.block_on(segments::segment(&self.state, &self.device, index))
+    }
+
+    fn comcs(&mut self) -> &mut dyn Comcs {
+        self
+    }
+
+    fn nodes(&mut self, nodes: &[Node]) -> Result<Vec<Hash>> {
+        let nodes: Vec<_> = nodes.iter().map(|&Node { height, position }| tree::Node { height, position }).collect();
+        self.with_db(async |db| proofs::known_hashes(db, &nodes).await)
+    }
+
+    fn device_leaves(&mut self) -> Result<Vec<(u64, Leaf)>> {
+        Ok(self.facts()?.dossier.decoded_leaves().collect())
+    }
+
+    fn false_commitments(&mut self) -> Result<Vec<FalseCommitment>> {
+        let stored = self.with_db(async |db| Ok(commitments::false_answers(db, self.device.number).await?))?;
+        let commitments = stored.into_iter().map(|(finding, answer)| FalseCommitment {
+            first_index: finding.first_index,
+            last_index: finding.last_index,
+            answer,
+        });
+        Ok(commitments.collect())
+    }
+
+    fn ledger_mismatch(&mut self) -> Result<Option<Mismatch>> {
+        if let Some(open) = self.open_mismatch()? {
+            return Ok(Some(open));
+        }
+        Ok(self.with_db(async |db| self.rows_were_changed(db).await)?.then_some(Mismatch { index: 0, leaf: 0 }))
+    }
+
+    fn first_fork(&mut self) -> Result<Option<u32>> {
+        self.with_db(async |db| Ok(Log::on(db).first_fork(self.device.number).await?))
+    }
+
+    fn indexes_received(&mut self, times: Range<u64>) -> Result<Option<RangeInclusive<u32>>> {
+        let span = self.with_db(async |db| self.span_received(db, times.start as i64..times.end as i64).await)?;
+        Ok(span.map(|span| span.first..=span.last))
+    }
+
+    fn neighbours(&mut self, indexes: RangeInclusive<u32>) -> Result<(Option<u32>, Option<u32>)> {
+        let span = Span { device: self.device.number, first: *indexes.start(), last: *indexes.end() };
+        let mut found = self.with_db(async |db| Ok(Log::on(db).neighbours(&[(span, Some(i64::MAX))]).await?))?;
+        Ok(found.pop().unwrap_or_default())
+    }
+
+    fn count_outside(&mut self, indexes: RangeInclusive<u32>, size: u64) -> Result<(u64, u64)> {
+        let below = 0..=i64::from(*indexes.start()) - 1;
+        let above = i64::from(*indexes.end()) + 1..=i64::MAX;
+        self.with_db(async |db| {
+            let before = Log::on(db).count_leaves(self.device.number, below, size as i64).await?;
+            let after = Log::on(db).count_leaves(self.device.number, above, size as i64).await?;
+            Ok((before as u64, after as u64))
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! Reading the feed. Positions are handed out under the head's lock, so whatever is below the head is there for good.
+
+pub mod cursor;
+mod entry;
+mod page;
+mod sink;
+
+use std::ops::Range;
+
+use sealtrail_api::event::{Body, Event};
+
+use self::page::Page;
+pub use self::sink::SinkFeed;
+use crate::facts::Facts;
+use crate::state::State;
+use crate::store::log::{Log, Unchecked};
+use crate::store::{Db, Result, events, head};
+
+/// Up to `limit` events from position `from` on, and the position to go on from.
+pub async fn read(state: &State, from: i64, limit: i64) -> anyhow::Result<(Vec<Event>, i64)> {
+    let mut db = state.store.acquire().await?;
+    let until = head::read(&mut db).await?.position.min(from.saturating_add(limit));
+    if until <= from {
+        return Ok((Vec::new(), from));
+    }
+    let (rows, until) = Log::on(&mut db).rows_decided(from..until, None).await?;
+    let mut page = stored_page(state, &mut db, from..until).await?;
+    add_verdicts(state, &mut db, &mut page, rows).await?;
+    Ok((page.into_events(), until))
+}
+
+async fn stored_page(state: &State, db: &mut Db, positions: Range<i64>) -> anyhow::Result<Page> {
+    let sealed_from = head::sealed_from(db, state.seal()).await?;
+    let rows = events::covering(db, state.seal(), sealed_from, positions.start, positions.end).await?;
+    Ok(Page::new(positions, rows))
+}
+
+async fn add_verdicts(state: &State, db: &mut Db, page: &mut Page, rows: Vec<Unchecked>) -> Result<()> {
+    let numbers: Vec<_> = rows.iter().map(|row| row.key.device).collect();
+    let devices = state.devices.by_numbers(db, numbers.iter().copied()).await?;
+    let ids = state.devices.ids(db, numbers).await?;
+    let facts = Facts::of_all(state, db, &devices).await?;
+    let network = state.network();
+    for row in rows {
+        let Some(verdict) = &row.verdict else { continue };
+        let position = verdict.position();
+        let number = row.key.device;
+        if let Some(device) = devices.get(&number) {
+            let row = row.check(device, state.seal());
+            let body = Body::Entry(entry::body(&network.trust, device, &facts[&number], &row));
+            page.add_verdict(position, body, row.sealed.is_some());
+        } else if ids.get(&number).is_some_and(|id| verdict.open(*id, state.seal()).is_some()) {
+            // The trust file no longer lists the device's provisioner.
+            page.pass_over(position);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! A device as the API shows it. All but its open findings and waiting entries comes from its sealed facts.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::devices::DeviceView;
+use sealtrail_verifier::Trust;
+use sealtrail_verifier::compromise::Taint;
+use sealtrail_verifier::finding::Counts;
+
+use super::counts;
+use super::signs::{OpenFindings, Signs};
+use crate::facts::Facts;
+use crate::state::State;
+use crate::store::devices::Device;
+use crate::store::log::Log;
+use crate::store::queue::{self, Waiting};
+use crate::store::{Db, Result, findings, index};
+
+/// In the same order, less the devices that have no sound registration.
+pub async fn views(state: &State, db: &mut Db, numbers: &[i32]) -> Result<Vec<DeviceView>> {
+    let devices = state.devices.by_numbers(db, numbers.iter().copied()).await?;
+    // The queue first: an entry that is decided meanwhile is then counted twice, and never missed.
+    let waiting = queue::waiting(db, numbers).await?;
+    let facts = Facts::of_all(state, db, &devices).await?;
+    let open = OpenFindings::by_device(findings::open_counts(db, Some(numbers)).await?);
+    let network = state.network();
+    let mut views = Vec::new();
+    for number in numbers {
+        let Some(device) = devices.get(number) else { continue };
+        let standing = Standing {
+            facts: &facts[number],
+            open: open.get(number).copied().unwrap_or_default(),
+            waiting: waiting.iter().filter(|pack| pack.device == *number).collect(),
+            tainted: Log::on(db).affected(*number, facts[number].taint, Taint::default()).await?.entries,
+        };
+        views.push(standing.view(&network.trust, device));
+    }
+    Ok(views)
+}
+
+struct Standing<'a> {
+    facts: &'a Facts,
+    open: OpenFindings,
+    waiting: Vec<&'a Waiting>,
+    tainted: i64,
+}
+
+impl Standing<'_> {
+    fn signs(&self) -> Signs {
+        Signs {
+            is_declared: self.facts.taint.from_index.is_some(),
+            open: self.open,
+            records_altered: !self.facts.are_sound(),
+            has_waiting: !self.waiting.is_empty(),
+            is_retired: self.facts.dossier.retired().is_some(),
+            is_closed: self.facts.summary.closed,
+            has_verified: self.facts.summary.highest_verified.is_some(),
+        }
+    }
+
+    fn verdicts(&self) -> Counts {
+        let waiting = self.waiting.iter().map(|pack| i64::from(pack.count)).sum();
+        let counts = counts(self.facts.summary.verified, waiting, self.facts.summary.tampered, self.tainted);
+        if self.facts.others_can_sign {
+            Counts { verified: 0, pending: counts.pending.saturating_add(counts.verified), ..counts }
+        } else {
+            counts
+        }
+    }
+
+    fn view(&self, trust: &Trust, device: &Device) -> DeviceView {
+        let Facts { dossier, summary, taint, .. } = self.facts;
+        let parameters = device.parameters();
+        let signs = self.signs();
+        DeviceView {
+            id: device.id().to_string(),
+            name: device.name().into(),
+            state: signs.state().to_string(),
+            scheme: parameters.scheme.name().into(),
+            forward_secure: parameters.scheme.is_forward_secure(),
+            suite: parameters.suite.name().into(),
+            shares: parameters.shares,
+            unburnt_shares: trust.unburnt_shares(parameters.shares),
+            comc_mode: trust.mode(parameters.shares),
+            epoch_length: parameters.epoch_length,
+            index_limit: parameters.index_limit,
+            near_index_limit: !signs.is_retired && !signs.is_closed && device.is_near_limit(summary.highest_verified),
+            heartbeat_seconds: device.heartbeat_seconds(),
+            registered: dossier.registered,
+            retired: dossier.retired(),
+            replaces: device.registration.profile().replaces.map(String::from),
+            replaced_by: dossier.replaced_by,
+            registration_leaf: Some(dossier.registration_leaf.unwrap_or(0) as u64),
+            records_altered: signs.records_altered,
+            verdicts: self.verdicts(),
+            open_findings: self.open.count,
+            highest_index: summary.highest_verified.map(index),
+            last_heard: summary.last_heard,
+            compromised_from: taint.from_index,
+            oldest_pending: self.waiting.iter().map(|pack| pack.oldest).min(),
+            registration: BASE64_STANDARD.encode(device.registration.encode()),
+        }
+    }
+}

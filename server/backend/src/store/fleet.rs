@@ -1,0 +1,105 @@
+//! Searches over all devices. They go by columns that no seal covers, so whoever acts on a result checks it first.
+
+use super::{Db, Result};
+
+#[derive(Clone, Copy, Default)]
+pub enum Order {
+    /// Only the order in which all the others settle their ties.
+    #[default]
+    None,
+    Name,
+    Scheme,
+    LastHeard,
+    Entries,
+}
+
+#[derive(Default)]
+pub struct Search<'a> {
+    pub name: Option<&'a str>,
+    /// A part of the name in either case, or the start of the id.
+    pub part: Option<&'a str>,
+    pub order: Order,
+    pub descending: bool,
+}
+
+pub struct Listed {
+    pub number: i32,
+    pub id: Vec<u8>,
+    pub is_retired: bool,
+    pub is_closed: bool,
+    pub has_verified: bool,
+}
+
+/// Among equals, by name, with a name's present holder first.
+pub async fn search(db: &mut Db, search: &Search<'_>) -> Result<Vec<Listed>> {
+    let order = match search.order {
+        Order::None => "",
+        Order::Name => "name",
+        Order::Scheme => "scheme",
+        Order::LastHeard => "last_heard",
+        Order::Entries => "entries",
+    };
+    let query = sqlx::query_as!(
+        Listed,
+        r#"SELECT number, id, retired IS NOT NULL AS "is_retired!", closed IS TRUE AS "is_closed!",
+               highest_verified IS NOT NULL AS "has_verified!"
+           FROM devices LEFT JOIN progress ON device = number, LATERAL (SELECT
+               CASE $3 WHEN 'name' THEN lower(name) WHEN 'scheme' THEN scheme END AS word,
+               CASE $3 WHEN 'last_heard' THEN coalesce(last_heard, 0) WHEN 'entries' THEN verified END AS figure) sort
+           WHERE ($1::text IS NULL OR name = $1) AND ($2::text IS NULL OR strpos(lower(name), lower($2)) > 0
+               OR length($2) >= 4 AND starts_with(encode(id, 'hex'), lower($2)))
+           ORDER BY CASE WHEN $4 THEN word END DESC, CASE WHEN $4 THEN figure END DESC, word, figure,
+               name, replaced, number DESC"#,
+        search.name,
+        search.part,
+        order,
+        search.descending,
+    );
+    query.fetch_all(db).await
+}
+
+/// Up to `most` devices with a number above `after`, in order.
+pub async fn numbers(db: &mut Db, after: i32, most: i64) -> Result<Vec<i32>> {
+    let query = sqlx::query_scalar!("SELECT number FROM devices WHERE number > $1 ORDER BY number LIMIT $2", after, most);
+    query.fetch_all(db).await
+}
+
+pub async fn forked(db: &mut Db) -> Result<Vec<i32>> {
+    sqlx::query_scalar!("SELECT device FROM progress WHERE forked").fetch_all(db).await
+}
+
+pub struct Totals {
+    pub devices: i64,
+    pub verified: i64,
+    pub tampered: i64,
+}
+
+pub async fn totals(db: &mut Db) -> Result<Totals> {
+    let query = sqlx::query_as!(
+        Totals,
+        r#"SELECT count(*) AS "devices!", coalesce(sum(verified), 0)::bigint AS "verified!",
+               coalesce(sum(tampered), 0)::bigint AS "tampered!" FROM progress"#
+    );
+    query.fetch_one(db).await
+}
+
+pub struct Quiet {
+    pub number: i32,
+    pub heartbeat_seconds: i64,
+    pub last_heard: i64,
+}
+
+/// The devices that owe a heartbeat, were not heard within the last one, and have no finding for it. One with entries
+/// in the fast lane is left alone: one of them may be its heartbeat.
+pub async fn quiet(db: &mut Db, now: i64) -> Result<Vec<Quiet>> {
+    let query = sqlx::query_as!(
+        Quiet,
+        r#"SELECT number, heartbeat_seconds, last_heard AS "last_heard!" FROM devices JOIN progress ON device = number
+           WHERE heartbeat_seconds > 0 AND retired IS NULL AND NOT closed
+               AND (last_heard > $1 OR last_heard < $1 - 1000 * least(heartbeat_seconds, 4294967295))
+               AND NOT EXISTS (SELECT FROM findings WHERE kind = 'silent' AND device = number AND resolved IS NULL)
+               AND number NOT IN (SELECT unnest(devices) FROM work WHERE NOT slow)"#,
+        now,
+    );
+    query.fetch_all(db).await
+}

@@ -1,0 +1,117 @@
+//! A whole log, or a stretch of it, in a bounded number of cells.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use futures_util::TryStreamExt;
+use sealtrail_verifier::compromise::Taint;
+use sealtrail_verifier::continuity::never_used;
+use sealtrail_verifier::{Decision, Detail};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::facts::Facts;
+use crate::state::State;
+use crate::store::devices::Device;
+use crate::store::log::Log;
+use crate::store::{Db, Result, Span, findings, index, queue};
+
+#[derive(Serialize, ToSchema)]
+pub struct Strip {
+    first_index: u32,
+    last_index: u32,
+    /// Cell n starts at `first_index + n * cell_width`.
+    cell_width: u32,
+    highest_verified: Option<u32>,
+    /// The cells that hold anything but verified entries. Every other cell up to `highest_verified` holds only those.
+    cells: Vec<Cell>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Cell {
+    number: u32,
+    /// The first index in the cell of each thing that it holds: a kind of finding, `pending`, `after_compromise`,
+    /// `restart`, or `unused` for the indexes that a restart skipped.
+    marks: BTreeMap<String, u32>,
+}
+
+/// One thing, and the indexes that it holds for.
+type Run = (&'static str, RangeInclusive<u32>);
+
+/// From `first` to `last`, or else to the log's end, in at most `count` cells.
+pub async fn draw(state: &State, device: &Device, first: u32, last: Option<u32>, count: u32) -> Result<Strip> {
+    let mut db = state.store.acquire().await?;
+    let waiting = queue::waiting(&mut db, &[device.number]).await?;
+    let facts = Facts::of(state, &mut db, device).await?;
+    let highest_verified = facts.summary.highest_verified.map(index);
+    let highest = waiting.iter().map(|pack| index(pack.last)).chain(highest_verified).max().unwrap_or(0);
+    let span = Span { device: device.number, first, last: last.unwrap_or(highest).max(first) };
+
+    let mut runs: Vec<Run> = waiting.iter().map(|pack| ("pending", index(pack.first)..=index(pack.last))).collect();
+    runs.extend(highest_verified.filter(|_| facts.others_can_sign).map(|highest| ("pending", 0..=highest)));
+    let tainted = Log::on(&mut db).affected(device.number, facts.taint, Taint::default()).await?;
+    if let Some((first, last)) = tainted.first_index.zip(tainted.last_index) {
+        runs.push(("after_compromise", index(first)..=index(last)));
+    }
+    for finding in findings::open_near(&mut db, state.seal(), &[span]).await?.iter().map(|stored| stored.finding) {
+        if !matches!(finding.detail, Detail::Silent { .. }) {
+            runs.push((finding.detail.kind(), finding.first_index..=finding.last_index));
+        }
+    }
+    runs.extend(restarts(state, &mut db, device, span).await?);
+
+    let cell_width = ((span.last - span.first) / count).saturating_add(1);
+    let cells = cells(&runs, span, cell_width);
+    Ok(Strip { first_index: span.first, last_index: span.last, cell_width, highest_verified, cells })
+}
+
+/// The verified restart records that bear on the span, and the indexes that each skipped.
+async fn restarts(state: &State, db: &mut Db, device: &Device, span: Span) -> Result<Vec<Run>> {
+    let epoch_length = device.parameters().epoch_length;
+    let places = Log::on(db).possible_restarts(Span { last: span.last.saturating_add(epoch_length), ..span }).await?;
+    let mut runs = Vec::new();
+    let mut rows = Log::on(db).rows_in(&places);
+    while let Some((_, row)) = rows.try_next().await? {
+        let at = row.key.index;
+        let verified = row.check(device, state.seal()).entry.filter(|entry| entry.decision == Decision::Verified);
+        let record = verified.and_then(|verified| verified.entry.view().epoch_record());
+        let Some(record) = record.filter(|record| record.is_restart()) else { continue };
+        runs.push(("restart", at..=at));
+        let unused = never_used(record, at, epoch_length);
+        if !unused.is_empty() {
+            runs.push(("unused", unused.start..=unused.end - 1));
+        }
+    }
+    Ok(runs)
+}
+
+fn cells(runs: &[Run], span: Span, cell_width: u32) -> Vec<Cell> {
+    let mut cells = BTreeMap::<u32, BTreeMap<String, u32>>::new();
+    for (mark, indexes) in runs {
+        let from = span.first.max(*indexes.start());
+        let to = span.last.min(*indexes.end());
+        if from > to {
+            continue;
+        }
+        for number in (from - span.first) / cell_width..=(to - span.first) / cell_width {
+            let at = from.max(span.first + number * cell_width);
+            let first = cells.entry(number).or_default().entry((*mark).into()).or_insert(at);
+            *first = at.min(*first);
+        }
+    }
+    cells.into_iter().map(|(number, marks)| Cell { number, marks }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_marks_its_first_index_in_each_cell_that_it_reaches_within_the_span() {
+        let runs = [("missing", 117..=118), ("missing", 0..=112), ("fork", 139..=u32::MAX), ("restart", 140..=140)];
+        let cells = cells(&runs, Span { device: 1, first: 100, last: 139 }, 10);
+        let marks: Vec<_> = cells.iter().map(|cell| (cell.number, serde_json::json!(cell.marks).to_string())).collect();
+        let expected = [(0, r#"{"missing":100}"#), (1, r#"{"missing":110}"#), (3, r#"{"fork":139}"#)];
+        assert_eq!(marks, expected.map(|(number, marks)| (number, marks.to_owned())));
+    }
+}
