@@ -39,7 +39,12 @@ pub enum Start {
 }
 
 /// The declaration that would be made, and the verified entries that it would cover.
-pub async fn draft(state: &State, device: &Device, start: Start, reason: &str) -> anyhow::Result<(Declaration, Affected)> {
+pub async fn draft(
+    state: &State,
+    device: &Device,
+    start: Start,
+    reason: &str,
+) -> anyhow::Result<(Declaration, Affected)> {
     let mut db = state.store.acquire().await?;
     let size = proofs::latest_checkpoint(state, &mut db).await?.size() as i64;
     let (from_index, time) = match start {
@@ -82,7 +87,12 @@ async fn first_leaf_from(state: &State, db: &mut Db, device: &Device, from_index
 }
 
 /// Gives the number of the declaration's leaf.
-pub async fn declare(state: &State, auditor: &Token, device: &Device, declaration: &Declaration) -> anyhow::Result<i64> {
+pub async fn declare(
+    state: &State,
+    auditor: &Token,
+    device: &Device,
+    declaration: &Declaration,
+) -> anyhow::Result<i64> {
     let mut commit = Commit::begin(state).await?;
     let leaf = Leaf::Declaration { declaration: declaration.clone(), time: commit.now as u64 };
     let number = append(&mut commit, device, &leaf, "the device was declared compromised").await?;
@@ -97,7 +107,9 @@ pub async fn withdraw(state: &State, auditor: &Token, id: u64) -> anyhow::Result
     let mut commit = Commit::begin(state).await?;
     let declared = in_force(&mut commit.db).await?.into_iter().find(|compromise| compromise.id == id);
     let Some(declared) = declared else { return Ok(false) };
-    let Some(device) = state.devices.by_id(&mut commit.db, declared.declaration.device).await? else { return Ok(false) };
+    let Some(device) = state.devices.by_id(&mut commit.db, declared.declaration.device).await? else {
+        return Ok(false);
+    };
     let leaf = Leaf::Withdrawal { device: device.id(), declaration: id, time: commit.now as u64 };
     append(&mut commit, &device, &leaf, "a declaration of compromise was withdrawn").await?;
     actions::record(&mut commit.db, auditor, "withdraw compromise", &format!("{device}, declaration {id}")).await?;

@@ -17,12 +17,20 @@ use crate::store::{actions, commitments};
 const RUN: u32 = 128;
 
 /// Stores all of them, or else gives a share for which no ComC gave a sound answer.
-pub async fn prefetch(state: &State, admin: &Token, device: &Arc<Device>, indexes: Range<u32>) -> anyhow::Result<Option<u8>> {
+pub async fn prefetch(
+    state: &State,
+    admin: &Token,
+    device: &Arc<Device>,
+    indexes: Range<u32>,
+) -> anyhow::Result<Option<u8>> {
     let Range { start, end } = indexes;
     let network = state.network();
     let asked = device.clone();
     let fetch_all = move || -> Result<Vec<_>, u8> {
-        indexes.step_by(RUN as usize).map(|first| fetch(&network, asked.record(), first, RUN.min(end - first))).collect()
+        indexes
+            .step_by(RUN as usize)
+            .map(|first| fetch(&network, asked.record(), first, RUN.min(end - first)))
+            .collect()
     };
     let runs = match tokio::task::spawn_blocking(fetch_all).await? {
         Ok(runs) => runs,
@@ -47,7 +55,8 @@ fn fetch(mut network: &Network, record: &Record, first: u32, count: u32) -> Resu
     let mut answers = Vec::new();
     for (comc, reply) in comcs.iter().zip(network.ask(&request, &comcs)) {
         if let Reply::Answer(bytes) = reply
-            && Answer::decode(&bytes).is_ok_and(|answer| answer.check(comc.identity, comc.share, &subject, points).is_ok())
+            && Answer::decode(&bytes)
+                .is_ok_and(|answer| answer.check(comc.identity, comc.share, &subject, points).is_ok())
         {
             answered.push(comc.share);
             answers.push(bytes);

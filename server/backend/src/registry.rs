@@ -63,7 +63,8 @@ async fn add(commit: &mut Commit<'_>, registration: &Registration) -> anyhow::Re
     };
     let device = Device::new(number, registration.clone());
     let leaf = commit.append_leaf(&device, &Leaf::Registration(registration.encode())).await?;
-    let dossier = Dossier { registered: commit.now, registration_leaf: Some(leaf), is_sound: true, ..Dossier::default() };
+    let dossier =
+        Dossier { registered: commit.now, registration_leaf: Some(leaf), is_sound: true, ..Dossier::default() };
     dossiers::update(&mut commit.db, seal, &device, &dossier).await?;
     summaries::create(&mut commit.db, number).await?;
     summaries::update(&mut commit.db, seal, &[Summary::new(number).into()]).await?;

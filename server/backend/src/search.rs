@@ -19,7 +19,12 @@ pub struct Found {
     pub next: Option<Key>,
 }
 
-pub async fn search(state: &State, device: Option<&Device>, mut search: Search, verdict: Option<Verdict>) -> Result<Found> {
+pub async fn search(
+    state: &State,
+    device: Option<&Device>,
+    mut search: Search,
+    verdict: Option<Verdict>,
+) -> Result<Found> {
     let mut db = state.store.begin_search().await?;
     let own = match device {
         Some(device) => Some(Facts::of(state, &mut db, device).await?),
@@ -60,7 +65,8 @@ fn narrow(search: &mut Search, verdict: Option<Verdict>, taint: Option<Taint>, i
 
 fn matches(search: &Search, entry: &CheckedEntry) -> bool {
     let times = search.received_from.unwrap_or(i64::MIN)..=search.received_to.unwrap_or(i64::MAX);
-    times.contains(&entry.received) && search.text.as_ref().is_none_or(|text| contains(entry.entry.view().payload, text))
+    times.contains(&entry.received)
+        && search.text.as_ref().is_none_or(|text| contains(entry.entry.view().payload, text))
 }
 
 /// ASCII letters match in either case.

@@ -27,7 +27,9 @@ pub async fn reseal(state: &State, db: &mut Db) -> anyhow::Result<()> {
         };
         let rows = Log::on(db).verdicts_with_leaves(first as i64, frontier.size() as i64).await?;
         let mut rows = unsealed(state, db, &rows).await?;
-        rows.retain(|(_, row)| row.leaf.is_some_and(|leaf| hashes[leaf as usize - first as usize] == row.entry_leaf().hash()));
+        rows.retain(|(_, row)| {
+            row.leaf.is_some_and(|leaf| hashes[leaf as usize - first as usize] == row.entry_leaf().hash())
+        });
         rows.iter_mut().for_each(|(_, row)| row.decision = Decision::Verified);
         Log::on(db).replace_verdicts(state.seal(), &rows).await?;
     }

@@ -50,6 +50,8 @@ pub struct EntryView {
     payload_base64: String,
     /// What an epoch record says.
     epoch: Option<EpochView>,
+    /// For a dropped record: how many entries the device gave up before signing them.
+    dropped: Option<u32>,
 }
 
 impl EntryView {
@@ -77,6 +79,7 @@ impl EntryView {
             payload: String::from_utf8_lossy(entry.payload).into(),
             payload_base64: BASE64_STANDARD.encode(entry.payload),
             epoch: EpochView::of(&entry, verdict, device.parameters().epoch_length),
+            dropped: entry.dropped(),
         }
     }
 }

@@ -37,7 +37,12 @@ pub struct CheckpointView {
 
 impl From<&Checkpoint> for CheckpointView {
     fn from(checkpoint: &Checkpoint) -> Self {
-        Self { origin: checkpoint.origin().into(), size: checkpoint.size(), root: checkpoint.root().to_string(), note: checkpoint.note().into() }
+        Self {
+            origin: checkpoint.origin().into(),
+            size: checkpoint.size(),
+            root: checkpoint.root().to_string(),
+            note: checkpoint.note().into(),
+        }
     }
 }
 

@@ -81,7 +81,9 @@ impl From<anyhow::Error> for Problem {
             }
             Failure::DiskFull => Self::unavailable("The database's disk is full. Nothing of this request was stored."),
             Failure::Unavailable => Self::unavailable("The database is not available. Try again."),
-            Failure::Other => Self::new(StatusCode::INTERNAL_SERVER_ERROR, "The backend failed. Its log has the cause."),
+            Failure::Other => {
+                Self::new(StatusCode::INTERNAL_SERVER_ERROR, "The backend failed. Its log has the cause.")
+            }
         }
     }
 }

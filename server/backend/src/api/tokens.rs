@@ -38,7 +38,10 @@ async fn list_tokens(_: Admin, state: Data<State>, page: Query<Newest>) -> Resul
     let (before, size) = page.bounds()?;
     let stored = tokens::newest(&mut *state.store.acquire().await?, state.seal(), before, size).await?;
     // One whose seal does not hold never counted.
-    let view = |StoredToken { token, is_sound }| Token { revoked: token.revoked.or((!is_sound).then_some(token.created)), ..token };
+    let view = |StoredToken { token, is_sound }| Token {
+        revoked: token.revoked.or((!is_sound).then_some(token.created)),
+        ..token
+    };
     let tokens: Vec<_> = stored.into_iter().map(view).collect();
     Ok(Json(TokenPage { next: input::next(&tokens, size, |last| last.id), tokens }))
 }
@@ -59,7 +62,8 @@ async fn create_token(caller: Admin, state: Data<State>, new: Json<NewToken>) ->
     let mut db = state.store.begin().await?;
     let created = tokens::create(&mut db, Some(state.seal()), &new.name, new.role, expires).await?;
     let token = &created.token;
-    actions::record(&mut db, &caller, "create token", &format!("{} (token {}, {})", token.name, token.id, token.role)).await?;
+    actions::record(&mut db, &caller, "create token", &format!("{} (token {}, {})", token.name, token.id, token.role))
+        .await?;
     db.commit().await?;
     Ok(HttpResponse::Created().json(created))
 }

@@ -31,9 +31,15 @@ pub struct Export {
 
 impl Export {
     /// Records who asked for what, before any of it is read.
-    pub async fn start(state: Arc<State>, device: Arc<Device>, auditor: &Token, request: Request) -> store::Result<Self> {
+    pub async fn start(
+        state: Arc<State>,
+        device: Arc<Device>,
+        auditor: &Token,
+        request: Request,
+    ) -> store::Result<Self> {
         let mut db = state.store.begin().await?;
-        let id = exports::insert(&mut db, device.number, &auditor.name, &serde_json::json!(request).to_string()).await?;
+        let id =
+            exports::insert(&mut db, device.number, &auditor.name, &serde_json::json!(request).to_string()).await?;
         actions::record(&mut db, auditor, "export", &format!("{device}, export {id}")).await?;
         db.commit().await?;
         let source = DeviceSource { state, device, runtime: Handle::current() };

@@ -1,6 +1,7 @@
 //! A decided entry as an event.
 
-use sealtrail_api::event::{self, Clock, ComcMode, Payload};
+use sealtrail_api::Payload;
+use sealtrail_api::event::{self, Clock, ComcMode};
 use sealtrail_verifier::{Decision, Mode, Trust, Verdict};
 
 use crate::facts::Facts;

@@ -73,8 +73,12 @@ async fn verify_slowly(state: Arc<State>, stages: Arc<Stages>, start: Instant) -
 
 /// Runs `step` for ever, resting as long as it says. An error is logged once for as long as it stays the same, and a
 /// panic is an error.
-fn repeat<F>(jobs: &mut JoinSet<()>, state: &Arc<State>, name: &'static str, step: impl Fn(Arc<State>, Instant) -> F + Send + 'static)
-where
+fn repeat<F>(
+    jobs: &mut JoinSet<()>,
+    state: &Arc<State>,
+    name: &'static str,
+    step: impl Fn(Arc<State>, Instant) -> F + Send + 'static,
+) where
     F: Future<Output = anyhow::Result<Duration>> + Send + 'static,
 {
     let state = state.clone();

@@ -24,7 +24,9 @@ use crate::verify::{review, segments, tally};
 pub async fn pass(state: &State) -> anyhow::Result<()> {
     let mut after = 0;
     loop {
-        let Some(number) = fleet::numbers(&mut *state.store.acquire().await?, after, 1).await?.pop() else { return Ok(()) };
+        let Some(number) = fleet::numbers(&mut *state.store.acquire().await?, after, 1).await?.pop() else {
+            return Ok(());
+        };
         after = number;
         if let Err(error) = scrub(state, number).await {
             tracing::error!(device = number, "cannot scrub: {error:#}");
@@ -58,7 +60,12 @@ async fn scrub(state: &State, number: i32) -> anyhow::Result<()> {
 }
 
 /// The findings that the rows amount to, and the summary of those that were decided before `position` of the feed.
-async fn read_log(state: &State, device: &Arc<Device>, facts: &Facts, position: i64) -> anyhow::Result<(Vec<Finding>, Summary)> {
+async fn read_log(
+    state: &State,
+    device: &Arc<Device>,
+    facts: &Facts,
+    position: i64,
+) -> anyhow::Result<(Vec<Finding>, Summary)> {
     let mut continuity = Continuity::new(*device.parameters(), 0);
     let mut counted = Summary::new(device.number);
     let mut from = Some(0);
@@ -81,7 +88,12 @@ async fn read_log(state: &State, device: &Arc<Device>, facts: &Facts, position: 
 }
 
 /// Adds what was decided from `position` on, and stores the sum.
-async fn restore_summary(state: &State, device: &Device, mut counted: Summary, mut position: i64) -> anyhow::Result<()> {
+async fn restore_summary(
+    state: &State,
+    device: &Device,
+    mut counted: Summary,
+    mut position: i64,
+) -> anyhow::Result<()> {
     let mut commit = Commit::begin(state).await?;
     let end = commit.position();
     while position < end {
@@ -102,7 +114,9 @@ async fn restore_findings(state: &State, device: &Device, found: &[Finding]) -> 
     let accused = coalesce(accusations(&mut db, device).await?);
     drop(db);
     let differing = differing(device.number, found, &open);
-    let is_open = |finding: &Finding| open.iter().any(|stored| stored.finding.clipped(finding.first_index, finding.last_index) == Some(*finding));
+    let is_open = |finding: &Finding| {
+        open.iter().any(|stored| stored.finding.clipped(finding.first_index, finding.last_index) == Some(*finding))
+    };
     if differing.is_empty() && open.iter().all(|stored| stored.is_sound) && accused.iter().all(is_open) {
         return Ok(());
     }

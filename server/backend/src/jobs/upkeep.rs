@@ -22,7 +22,8 @@ pub async fn stamp(state: &State) -> anyhow::Result<()> {
     let unstamped = latest.filter(|latest| latest.timestamp_token.is_none());
     let Some((checkpoint, url)) = unstamped.zip(state.config.tsa_url.clone()) else { return Ok(()) };
     let hash = Sha256::digest(&checkpoint.note).into();
-    let ask = move || sealtrail_bundle::timestamp::request(&hash, |query| sealtrail_client::authority::ask(&url, query));
+    let ask =
+        move || sealtrail_bundle::timestamp::request(&hash, |query| sealtrail_client::authority::ask(&url, query));
     let token = tokio::task::spawn_blocking(ask).await??;
     Ok(checkpoints::add_timestamp(&mut *state.store.acquire().await?, checkpoint.size, &token).await?)
 }

@@ -41,7 +41,10 @@ impl HashReader for Reader {
     }
 }
 
-async fn prove(db: &mut Db, make: impl Fn(&Reader) -> Result<Vec<Hash>, tlog_tiles::Error>) -> anyhow::Result<Vec<Hash>> {
+async fn prove(
+    db: &mut Db,
+    make: impl Fn(&Reader) -> Result<Vec<Hash>, tlog_tiles::Error>,
+) -> anyhow::Result<Vec<Hash>> {
     let asked = {
         let reader = Reader::default();
         make(&reader)?;
@@ -61,7 +64,9 @@ pub async fn consistency_proof(db: &mut Db, from: u64, to: u64) -> anyhow::Resul
 
 /// Whether the checkpoint holds this row's claim and arrival time at the leaf that the row names.
 pub async fn is_included(db: &mut Db, checkpoint: &Checkpoint, row: &Decided) -> store::Result<bool> {
-    let Some(leaf) = row.leaf.map(|leaf| leaf as u64).filter(|leaf| *leaf < checkpoint.size()) else { return Ok(false) };
+    let Some(leaf) = row.leaf.map(|leaf| leaf as u64).filter(|leaf| *leaf < checkpoint.size()) else {
+        return Ok(false);
+    };
     let proof = if_provable(inclusion_proof(db, leaf, checkpoint.size()).await)?;
     let hash = row.entry_leaf().hash();
     Ok(proof.is_some_and(|proof| check_inclusion(&proof, checkpoint.size(), checkpoint.root(), leaf, hash).is_ok()))

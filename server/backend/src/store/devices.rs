@@ -92,11 +92,7 @@ impl DeviceCache {
     }
 
     /// The devices that exist among these.
-    pub async fn by_numbers(
-        &self,
-        db: &mut Db,
-        numbers: impl IntoIterator<Item = i32>,
-    ) -> Result<Devices> {
+    pub async fn by_numbers(&self, db: &mut Db, numbers: impl IntoIterator<Item = i32>) -> Result<Devices> {
         let (mut found, absent) = self.cached(numbers, |maps| &maps.by_number);
         found.extend(self.load(db, &[], &absent).await?.into_iter().map(|device| (device.number, device)));
         Ok(found)
@@ -168,8 +164,9 @@ impl DeviceCache {
 /// The devices with any of these ids or numbers, whoever signed their registrations.
 pub async fn read(db: &mut Db, ids: &[[u8; 16]], numbers: &[i32]) -> Result<Vec<Device>> {
     let query = sqlx::query!(
-        "SELECT number, registration, highest_decided, highest_verified
-         FROM devices LEFT JOIN progress ON device = number WHERE id = ANY($1::bytea[]) OR number = ANY($2)",
+        r#"SELECT number AS "number!", registration AS "registration!",
+                  highest_decided AS "highest_decided?", highest_verified AS "highest_verified?"
+           FROM devices LEFT JOIN progress ON device = number WHERE id = ANY($1::bytea[]) OR number = ANY($2)"#,
         ids as _,
         numbers,
     );

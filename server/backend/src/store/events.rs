@@ -53,8 +53,13 @@ pub async fn covering(db: &mut Db, seal: &Seal, sealed_from: i64, from: i64, unt
     );
     let mut sound = Vec::new();
     for row in query.fetch_all(db).await? {
-        let event =
-            EventRow { position: row.position, time: row.time, count: row.count, tampered: row.tampered, body: row.body };
+        let event = EventRow {
+            position: row.position,
+            time: row.time,
+            count: row.count,
+            tampered: row.tampered,
+            body: row.body,
+        };
         if event.position < sealed_from || seal.holds(&event.sealed(), row.seal.as_deref()) {
             sound.push(event);
         }

@@ -60,7 +60,8 @@ pub async fn search(db: &mut Db, search: &Search<'_>) -> Result<Vec<Listed>> {
 
 /// Up to `most` devices with a number above `after`, in order.
 pub async fn numbers(db: &mut Db, after: i32, most: i64) -> Result<Vec<i32>> {
-    let query = sqlx::query_scalar!("SELECT number FROM devices WHERE number > $1 ORDER BY number LIMIT $2", after, most);
+    let query =
+        sqlx::query_scalar!("SELECT number FROM devices WHERE number > $1 ORDER BY number LIMIT $2", after, most);
     query.fetch_all(db).await
 }
 

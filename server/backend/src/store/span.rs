@@ -62,7 +62,8 @@ mod tests {
     #[test]
     fn spans_join_only_within_one_device_and_without_a_gap() {
         let span = |device, first, last| Span { device, first, last };
-        let spans = [span(1, 5, 9), span(2, 10, u32::MAX), span(1, 0, 4), span(1, 6, 7), span(1, 11, 11), span(2, 12, 13)];
+        let spans =
+            [span(1, 5, 9), span(2, 10, u32::MAX), span(1, 0, 4), span(1, 6, 7), span(1, 11, 11), span(2, 12, 13)];
         assert_eq!(Span::join(spans), [span(1, 0, 9), span(1, 11, 11), span(2, 10, u32::MAX)]);
     }
 }

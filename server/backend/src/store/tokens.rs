@@ -52,7 +52,14 @@ impl Row {
     fn token(self) -> Token {
         // The table's constraint admits no other word.
         let role = self.role.parse().unwrap_or(Role::Ingest);
-        Token { id: self.id, name: self.name, role, created: self.created, expires: self.expires, revoked: self.revoked }
+        Token {
+            id: self.id,
+            name: self.name,
+            role,
+            created: self.created,
+            expires: self.expires,
+            revoked: self.revoked,
+        }
     }
 
     fn open(self, seal: &Seal) -> StoredToken {
@@ -61,7 +68,8 @@ impl Row {
 
     async fn update(&self, db: &mut Db, seal: Option<&Seal>) -> Result<()> {
         let tag = seal.map(|seal| seal.tag(&self.sealed()));
-        let query = sqlx::query!("UPDATE tokens SET revoked = $2, seal = $3 WHERE id = $1", self.id, self.revoked, tag as _);
+        let query =
+            sqlx::query!("UPDATE tokens SET revoked = $2, seal = $3 WHERE id = $1", self.id, self.revoked, tag as _);
         query.execute(db).await.map(drop)
     }
 }

@@ -32,7 +32,8 @@ pub async fn current(
     }
     let number = segment.first / INDEXES;
     let stored = Log::on(&mut *state.store.acquire().await?).archive(device.number, number).await?;
-    let covered: Vec<_> = verified.iter().filter(|(_, row)| stored.covers(row.leaf)).map(|(_, row)| row.claim).collect();
+    let covered: Vec<_> =
+        verified.iter().filter(|(_, row)| stored.covers(row.leaf)).map(|(_, row)| row.claim).collect();
     let network = state.network();
     let signers = stored_receipt_signers(&network.trust, device.record(), &covered, &stored.answers);
     let is_in_service = signers.as_ref().is_some_and(|signers| network.trust.are_in_service(signers));
@@ -81,7 +82,8 @@ pub async fn step(state: &State) -> anyhow::Result<bool> {
 async fn archive_next(state: &State, device: &Arc<Device>) -> anyhow::Result<bool> {
     let Some(segment) = take_unarchived(state, device.number).await? else { return Ok(false) };
     let rows = Log::on(&mut *state.store.acquire().await?).verified_in(segment).await?;
-    let verified: Vec<_> = rows.iter().filter_map(|row| Some((row.key, row.open(device.id(), state.seal())?))).collect();
+    let verified: Vec<_> =
+        rows.iter().filter_map(|row| Some((row.key, row.open(device.id(), state.seal())?))).collect();
     let archive = current(state, device, segment, &verified).await?;
     let is_whole = verified.iter().all(|(_, row)| archive.covers(row.leaf));
     if !is_whole {

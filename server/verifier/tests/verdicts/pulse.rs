@@ -94,7 +94,8 @@ fn a_heartbeat_that_fell_into_an_outage_of_the_backend_is_undecided_until_it_had
 #[test]
 fn restarts_of_the_backend_and_a_clock_that_was_set_back_hide_no_dead_device() {
     const HOUR: u64 = 3600 * SECOND;
-    let listening_for = |time| Present { listening_since: START + 100 * HOUR, ..Present::at(START + 100 * HOUR + time) };
+    let listening_for =
+        |time| Present { listening_since: START + 100 * HOUR, ..Present::at(START + 100 * HOUR + time) };
     assert!(!listening_for(HOUR).finds_silent(START, 86_400));
     assert!(listening_for(HOUR + 1).finds_silent(START, 86_400));
     assert!(!listening_for(20 * SECOND).finds_silent(START + 9000 * HOUR, 10));

@@ -97,7 +97,10 @@ fn two_backends_migrate_at_once_and_a_later_schema_is_refused() {
     let backends = std::thread::scope(|scope| {
         [(); 2].map(|()| scope.spawn(|| stack.serve(&settings))).map(|thread| thread.join().unwrap())
     });
-    let token = stack.run(&["migrate", "--database-url", &owner, "--admin-token", "first", "--seal-key", "backend/seal.key"]).expect(0).text();
+    let token = stack
+        .run(&["migrate", "--database-url", &owner, "--admin-token", "first", "--seal-key", "backend/seal.key"])
+        .expect(0)
+        .text();
     for (mut backend, url) in backends {
         assert_eq!(http::call("GET", &format!("{url}/api/v1/health/ready"), None, b"").status, 200);
         let metrics = http::call("GET", &format!("{url}/api/v1/metrics"), Some(token.trim()), b"");

@@ -54,7 +54,13 @@ function gapRows(gap: IndexRange, absences: Finding[], neverUsedFrom?: number): 
   for (const finding of absences) {
     const [first, last] = [Math.max(next, finding.first_index), Math.min(gap.last, finding.last_index)];
     if (first > last) continue;
-    rows.push(...unnamedRows(next, first - 1, neverUsedFrom), { type: 'absent', key: `gap-${first}`, first, last, finding });
+    rows.push(...unnamedRows(next, first - 1, neverUsedFrom), {
+      type: 'absent',
+      key: `gap-${first}`,
+      first,
+      last,
+      finding,
+    });
     next = last + 1;
   }
   return [...rows, ...unnamedRows(next, gap.last, neverUsedFrom)];

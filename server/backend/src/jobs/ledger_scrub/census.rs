@@ -76,7 +76,11 @@ mod tests {
         census.expect(DeviceId([1; 16]), &dossier, &Summary { leaves: entries, is_sound, ..Summary::new(1) });
         census.expect(DeviceId([2; 16]), &dossier, &Summary { leaves: 2, ..Summary::new(2) });
         for leaf in 0..6 {
-            if damaged.contains(&leaf) { census.damaged(leaf) } else { census.intact(DeviceId([1 + leaf as u8 / 3; 16]), leaf) }
+            if damaged.contains(&leaf) {
+                census.damaged(leaf)
+            } else {
+                census.intact(DeviceId([1 + leaf as u8 / 3; 16]), leaf)
+            }
         }
         census.mismatches().into_iter().collect()
     }

@@ -115,7 +115,8 @@ fn subject(content: &[u8]) -> Option<DeviceId> {
 
 async fn report(state: &State, open_before: &[StoredFinding], found: &Mismatches) -> anyhow::Result<()> {
     let as_finding = |leaf: &Option<u64>| Finding::new(Detail::LedgerMismatch { leaf: *leaf }, 0, 0);
-    let is_found = |stored: &StoredFinding| stored.is_sound && found.get(&stored.device).map(as_finding) == Some(stored.finding);
+    let is_found =
+        |stored: &StoredFinding| stored.is_sound && found.get(&stored.device).map(as_finding) == Some(stored.finding);
     if open_before.len() == found.len() && open_before.iter().all(is_found) {
         return Ok(());
     }

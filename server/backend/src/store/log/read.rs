@@ -135,8 +135,9 @@ impl<'c> Log<'c> {
 
     /// How many of the device's leaves with a number below `size` have one of these indexes.
     pub async fn count_leaves(self, device: i32, indexes: RangeInclusive<i64>, size: i64) -> Result<i64> {
-        let query =
-            sqlx::query_scalar("SELECT count(*) FROM verdicts WHERE device = $1 AND idx BETWEEN $2 AND $3 AND leaf < $4");
+        let query = sqlx::query_scalar(
+            "SELECT count(*) FROM verdicts WHERE device = $1 AND idx BETWEEN $2 AND $3 AND leaf < $4",
+        );
         query.bind(device).bind(indexes.start()).bind(indexes.end()).bind(size).fetch_one(self.db).await
     }
 

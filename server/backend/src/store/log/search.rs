@@ -39,7 +39,9 @@ impl Search {
     fn push_tables(&self, sql: &mut QueryBuilder<Postgres>) {
         const SAME_KEY: &str = "WHERE (device, idx, fingerprint) = (k.device, k.idx, k.fingerprint) LIMIT 1";
         if self.stored_as == Some(StoredAs::Tampered) {
-            sql.push(format_args!(" FROM verdicts k, LATERAL (SELECT k.*) v, LATERAL (SELECT * FROM entries {SAME_KEY}) n"));
+            sql.push(format_args!(
+                " FROM verdicts k, LATERAL (SELECT k.*) v, LATERAL (SELECT * FROM entries {SAME_KEY}) n"
+            ));
         } else {
             sql.push(" FROM entries k CROSS JOIN LATERAL (SELECT k.*) n");
             sql.push(format_args!(" LEFT JOIN LATERAL (SELECT * FROM verdicts {SAME_KEY}) v ON true"));

@@ -117,7 +117,10 @@ impl Stored {
 }
 
 impl<'c> Log<'c> {
-    fn stream(self, query: Query<'static, Postgres, PgArguments>) -> impl Stream<Item = Result<Stored>> + Unpin + use<'c> {
+    fn stream(
+        self,
+        query: Query<'static, Postgres, PgArguments>,
+    ) -> impl Stream<Item = Result<Stored>> + Unpin + use<'c> {
         let read = |row: PgRow| Stored::read(&row, Key::read(&row)?)?.ok_or(Error::RowNotFound);
         query.fetch(self.db).map(move |row| read(row?))
     }
@@ -199,7 +202,8 @@ impl<'c> Log<'c> {
                 Some(&seal.tag(&decided.sealed())),
             ]);
         }
-        let statement = "COPY verdicts (device, idx, fingerprint, position, received, leaf, verdict, cross_checked, e, s,
+        let statement =
+            "COPY verdicts (device, idx, fingerprint, position, received, leaf, verdict, cross_checked, e, s,
                          selector, seal) FROM STDIN (FORMAT binary)";
         copy.send(self.db, statement).await.map(drop)
     }
