@@ -37,7 +37,7 @@ test('with a share away, entries are nowhere shown as verified, and the ComCs pa
   await expect(region(page, 'Share 1')).toContainText('0 of 2 answering');
 });
 
-test('rows deleted from the database show as a gap, and as a ledger mismatch that has no device', async ({
+test('rows deleted from the database show as a gap, and as a ledger mismatch of that device', async ({
   page,
   emptyStack: stack,
 }) => {
@@ -51,6 +51,21 @@ test('rows deleted from the database show as a gap, and as a ledger mismatch tha
   const mismatches = async () => (await stack.get<{ total: number }>('/findings?kind=ledger_mismatch')).total;
   await expect.poll(mismatches, { timeout: 40_000 }).toBe(1);
   await page.getByRole('link', { name: 'Overview' }).click();
+  await expect(page.getByText('The ledger is damaged')).toBeVisible();
+  await page.getByRole('link', { name: /Ledger mismatch.*pump/ }).click();
+  await expect(region(page, 'Details')).toContainText('pump');
+  await expect(region(page, 'Details')).not.toContainText('Place');
+  await expect(page.getByText('Entries or records of this device')).toBeVisible();
+});
+
+test('damage to the tree shows as a ledger mismatch that has no device', async ({ page, emptyStack: stack }) => {
+  await stack.provision('pump');
+  stack.send(stack.sign('pump', readings(9)));
+  stack.settle('pump');
+  stack.shell('psql "$DATABASE_URL" -c "DELETE FROM tree"');
+  const mismatches = async () => (await stack.get<{ total: number }>('/findings?kind=ledger_mismatch')).total;
+  await expect.poll(mismatches, { timeout: 40_000 }).toBe(1);
+  await signIn(page, stack, '/');
   await expect(page.getByText('The ledger is damaged')).toBeVisible();
   await page.getByRole('link', { name: /Ledger mismatch.*The whole ledger/ }).click();
   await expect(region(page, 'Details')).toContainText('None: it concerns the whole ledger');

@@ -35,7 +35,7 @@ export function explain(finding: Finding, nameComc: NameComc): Explanation {
     case 'silent':
       return silent(place);
     case 'ledger_mismatch':
-      return ledgerMismatch(detail);
+      return ledgerMismatch(detail, finding.device != null);
   }
 }
 
@@ -159,14 +159,19 @@ function silent(place: string): Explanation {
   };
 }
 
-function ledgerMismatch({ leaf }: Of<'ledger_mismatch'>): Explanation {
+function ledgerMismatch({ leaf }: Of<'ledger_mismatch'>, isOfDevice: boolean): Explanation {
+  const unplaced = isOfDevice
+    ? 'What the database holds of this device is not what the backend stored.'
+    : 'The ledger is not the one that a checkpoint covers: it was rolled back or rewritten.';
+  const lost = isOfDevice
+    ? 'Entries or records of this device were lost or changed.'
+    : 'Entries of any device may be gone.';
   return {
     happened:
       leaf == null
-        ? 'The ledger is not the one that a checkpoint covers: it was rolled back or rewritten.'
+        ? unplaced
         : `The ledger has lost or changed its record number ${number(leaf)}, which a checkpoint covers.`,
-    proves:
-      'The database no longer holds everything that the backend once signed for. Entries of any device may be gone.',
+    proves: `The database no longer holds everything that the backend once signed for. ${lost}`,
     doesNotProve:
       'It does not show whether this was an attack, a failed disk or a restored backup, and it accuses no device.',
     next: [

@@ -58,10 +58,17 @@ pub fn add_to(report: &mut Report, client: &Client, device: &Listed, last_seen: 
     }
     report.findings = coalesce([std::mem::take(&mut report.findings), believed].concat());
     let altered = past_the_end(report, Detail::LedgerMismatch { leaf: None });
-    if device.view.records_altered && !is_known(report, &altered) {
+    if (device.view.records_altered || lacks_counted_entries(report, device)) && !is_known(report, &altered) {
         report.findings.push(altered);
     }
     add_fleets_mismatch(report, client)
+}
+
+/// Whether the backend counts more genuine entries than it showed, with no gap to tell where: one side of a fork is gone.
+fn lacks_counted_entries(report: &Report, device: &Listed) -> bool {
+    let counted = device.view.verdicts.verified.saturating_add(device.view.verdicts.after_compromise);
+    let has_gap = report.findings.iter().any(|finding| finding.detail == Detail::Missing);
+    counted > report.verdicts.total() && !has_gap
 }
 
 /// Whether the check has its own finding there, which is the better account.

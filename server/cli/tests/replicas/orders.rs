@@ -3,7 +3,7 @@ use sealtrail_comc_client::files;
 use sealtrail_host::local::Mode;
 use sealtrail_protocol::Parameters;
 use sealtrail_protocol::registration::PublicKey;
-use sealtrail_verifier::Decision;
+use sealtrail_verifier::{Decision, Policy};
 
 use crate::site::Site;
 
@@ -36,7 +36,9 @@ fn a_handover_recovers_a_share_whose_state_no_longer_opens_and_old_answers_still
     recover_from_a_dead_machine(&site, "native");
     site.running = None;
     let entries = device.log(2);
-    assert_eq!(site.judge(&device, &entries, &stored).decisions, [Decision::Verified; 2]);
+    assert_eq!(site.judge(&device, &entries, &stored).decisions, [Decision::Pending; 2], "1a is retired");
+    let believing = Policy { believe_retired: true, ..Policy::default() };
+    assert_eq!(site.judge_by(believing, &device, &entries, &stored).decisions, [Decision::Verified; 2]);
 }
 
 #[test]

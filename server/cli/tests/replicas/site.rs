@@ -195,7 +195,10 @@ impl Site {
 
     /// Asks every replica, as an outside verifier with no backend would.
     pub fn judge(&self, device: &Device, entries: &[Vec<u8>], stored: &[Vec<u8>]) -> Judgement {
-        let policy = Policy { cross_check: true, ..Policy::default() };
+        self.judge_by(Policy { cross_check: true, ..Policy::default() }, device, entries, stored)
+    }
+
+    pub fn judge_by(&self, policy: Policy, device: &Device, entries: &[Vec<u8>], stored: &[Vec<u8>]) -> Judgement {
         Judge::new(&self.trust(), &mut Network(self), &device.claims(entries), |_| device.record(), policy)
             .decide(stored)
     }

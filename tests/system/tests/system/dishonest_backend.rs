@@ -91,7 +91,10 @@ fn whatever_the_backend_says_against_a_log_is_believed() {
     let audit = |liar: &Server| stack.audit_with("pump", &["--url", &liar.url]);
     let open = |device: Value, detail: Value| {
         let name = device.as_str().map(|_| "valve");
-        json!([{"device": device, "device_name": name, "first_index": 7, "last_index": 7, "detail": detail}])
+        json!([{
+            "id": 1, "device": device, "device_name": name, "kind": detail["kind"], "first_index": 7, "last_index": 7,
+            "detail": detail, "summary": "", "opened": 0,
+        }])
     };
 
     let details = [

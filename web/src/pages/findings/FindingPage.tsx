@@ -19,6 +19,11 @@ import { History } from './History';
 /** The kinds whose first index is sure to hold an entry. */
 const WITH_ENTRY: FindingKind[] = ['tampered', 'fork', 'false_commitment'];
 
+/** A finding about the ledger has no index of its own. */
+function hasPlace(finding: Finding): boolean {
+  return finding.kind !== 'ledger_mismatch';
+}
+
 export function FindingPage(): ReactNode {
   const id = Number(useParams().id);
   const found = api.useQuery('get', '/api/v1/findings/{id}', { params: { path: { id } } });
@@ -29,7 +34,7 @@ export function FindingPage(): ReactNode {
           title={`Finding ${finding.id}`}
           trail={[{ name: 'Findings', to: '/findings' }]}
           badges={<Badge label={FINDINGS[finding.kind]} />}
-          actions={finding.device && <Actions finding={finding} device={finding.device} />}
+          actions={finding.device && hasPlace(finding) && <Actions finding={finding} device={finding.device} />}
         >
           {finding.resolved != null && (
             <Notice tone="plain" icon={Check}>
@@ -121,7 +126,7 @@ function Details({ finding }: { finding: Finding }): ReactNode {
             'None: it concerns the whole ledger'
           )}
         </Fact>
-        {device && <Fact name="Place">{capital(indexes(finding.first_index, finding.last_index))}</Fact>}
+        {hasPlace(finding) && <Fact name="Place">{capital(indexes(finding.first_index, finding.last_index))}</Fact>}
         {detail.kind === 'false_commitment' && (
           <Fact name="ComC">
             <Link to="/comcs">Share {detail.share}</Link>, <code title={detail.comc}>{detail.comc.slice(0, 8)}</code>

@@ -43,7 +43,7 @@ function Headline({
   return (
     <>
       <strong>
-        {!!open_findings.ledger_mismatch && 'The ledger is damaged, so any device may have lost entries. '}
+        {!!open_findings.ledger_mismatch && 'The ledger is damaged, so entries may have been lost. '}
         {devices > 0 && fleet}
       </strong>{' '}
       As of <Time at={now} />.
