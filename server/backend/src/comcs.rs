@@ -134,7 +134,8 @@ impl Network {
     /// Asks each ComC how it stands, and logs each warning as it arises. It blocks.
     pub fn probe(&self) {
         std::thread::scope(|scope| self.links.values().for_each(|link| _ = scope.spawn(|| link.probe())));
-        let (warnings, mut logged) = (self.warnings(), self.logged_warnings.lock().expect("no holder panics"));
+        let warnings = self.warnings();
+        let mut logged = self.logged_warnings.lock().expect("no holder panics");
         warnings.iter().filter(|warning| !logged.contains(warning)).for_each(|warning| tracing::warn!("{warning}"));
         *logged = warnings;
     }

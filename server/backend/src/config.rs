@@ -86,13 +86,12 @@ impl Config {
         let [trust, comcs, caller_key, ledger_key, export_key, seal_key] =
             ["trust", "comcs", "caller_key", "ledger_key", "export_key", "seal_key"]
                 .map(|name| required(name, settings.path(name)?));
-        let (listen, tls) = (
-            settings.parsed("listen", "127.0.0.1:8440"),
-            (settings.path("tls_certificate")?, settings.path("tls_key")?),
-        );
-        let (database_url, owner_database_url) = (settings.text("database_url")?, settings.text("owner_database_url")?);
-        let (requests_per_second, tsa_url) =
-            (settings.parsed("requests_per_second", "2000")?, settings.text("tsa_url")?);
+        let listen = settings.parsed("listen", "127.0.0.1:8440");
+        let tls = (settings.path("tls_certificate")?, settings.path("tls_key")?);
+        let database_url = settings.text("database_url")?;
+        let owner_database_url = settings.text("owner_database_url")?;
+        let requests_per_second = settings.parsed("requests_per_second", "2000")?;
+        let tsa_url = settings.text("tsa_url")?;
         let [grace, scrub_pause, tsa_interval] = [("grace", "30s"), ("scrub_pause", "10s"), ("tsa_interval", "1h")]
             .map(|(name, default)| settings.duration(name, default));
         let sinks = settings.table.remove("sinks").map(Value::try_into).transpose();

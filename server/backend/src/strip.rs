@@ -54,7 +54,7 @@ pub async fn draw(state: &State, device: &Device, first: u32, last: Option<u32>,
         runs.push(("after_compromise", index(first)..=index(last)));
     }
     for finding in findings::open_near(&mut db, state.seal(), &[span]).await?.iter().map(|stored| stored.finding) {
-        if !matches!(finding.detail, Detail::Silent { .. }) {
+        if !matches!(finding.detail, Detail::Silent { .. } | Detail::LedgerMismatch { .. }) {
             runs.push((finding.detail.kind(), finding.first_index..=finding.last_index));
         }
     }

@@ -58,7 +58,8 @@ impl Record {
         let mut reader = Reader::new(WHAT, body);
         let record = match reader.u8()? {
             1 => {
-                let (segment, count) = (Segment::decode(device, reader.bytes()?)?, reader.u32()?);
+                let segment = Segment::decode(device, reader.bytes()?)?;
+                let count = reader.u32()?;
                 Self::Segment { segment, proof: reader.arrays(count as usize)?.into_iter().map(Hash).collect() }
             }
             2 => Self::FalseCommitment(read_false_commitment(&mut reader)?),
@@ -110,7 +111,8 @@ fn write_false_commitment(out: &mut Vec<u8>, found: &FalseCommitment) {
 }
 
 fn read_false_commitment(reader: &mut Reader) -> Result<FalseCommitment, FormatError> {
-    let (first_index, last_index) = (reader.u32()?, reader.u32()?);
+    let first_index = reader.u32()?;
+    let last_index = reader.u32()?;
     let cause = CAUSES.get(usize::from(reader.u8()?).wrapping_sub(1)).filter(|_| first_index <= last_index);
     let accusation = Accusation {
         cause: *cause.ok_or(reader.malformed("a false commitment has no known cause, or no indexes"))?,

@@ -168,8 +168,10 @@ impl<'a> Examiner<'a> {
     }
 
     fn count(&mut self, checked: &Checked) {
-        let (head, tally) = (self.head, &mut self.tally);
-        let (index, received) = (checked.claim.index, checked.row.received);
+        let head = self.head;
+        let tally = &mut self.tally;
+        let index = checked.claim.index;
+        let received = checked.row.received;
         let is_genuine = matches!(checked.verdict, Verdict::Verified | Verdict::AfterCompromise);
         tally.withheld += u64::from(checked.entry.is_none());
         tally.entries += 1;

@@ -32,7 +32,9 @@ impl Leaves {
     }
 
     fn root(&self, size: u64, proof: &[Hash]) -> Option<Hash> {
-        let (mut stack, mut proof, mut next) = (Stack::default(), proof.iter(), 0);
+        let mut stack = Stack::default();
+        let mut proof = proof.iter();
+        let mut next = 0;
         for &(number, hash) in &self.0 {
             // Also refuses two hashes for one number.
             (next..size).contains(&number).then_some(())?;

@@ -26,7 +26,8 @@ impl<'a> Scrutiny<'a> {
     }
 
     pub fn see(&mut self, checked: &Checked) -> Result<(), Stop> {
-        let (statement, row) = (&self.head.statement, checked.row);
+        let statement = &self.head.statement;
+        let row = checked.row;
         let index = checked.claim.index;
         let is_genuine = matches!(checked.verdict, Verdict::Verified | Verdict::AfterCompromise);
         if checked.entry.is_none() {

@@ -67,7 +67,8 @@ pub struct ExportArgs {
 
 /// 0 once the file is whole, whatever the log in it shows.
 pub fn run(args: &ExportArgs) -> Result<u8> {
-    let (request, output) = (request(args)?, &args.output);
+    let request = request(args)?;
+    let output = &args.output;
     ensure!(!output.is_dir(), "{} is a folder: name the zip file to write", output.display());
     ensure!(args.force || output.symlink_metadata().is_err(), "{} exists; --force replaces it", output.display());
     if let Some(url) = &args.tsa {
@@ -128,7 +129,8 @@ fn request(args: &ExportArgs) -> Result<Request> {
 fn name_other_units(history: &[Listed]) {
     let Some((exported, predecessors)) = history.split_last() else { return };
     for earlier in predecessors {
-        let (name, id) = (earlier.name(), earlier.id());
+        let name = earlier.name();
+        let id = earlier.id();
         terminal::say(format_args!(
             "The bundle leaves out the earlier unit {name} ({id}). For its log: sealtrail export {id} -o FILE"
         ));

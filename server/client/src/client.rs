@@ -168,7 +168,8 @@ impl Client {
     /// and an error leaves a part of it in `out`.
     pub fn download(&self, path: &str, query: Query, out: &mut impl Write) -> Result<u64, Error> {
         let mut body = self.retry(true, || self.attempt(&Method::GET, path, query, None))?.into_body().into_reader();
-        let (mut buffer, mut total) = (vec![0; 1 << 16], 0);
+        let mut buffer = vec![0; 1 << 16];
+        let mut total = 0;
         loop {
             match body.read(&mut buffer).map_err(|error| Error::from_transport(&self.url, error.into()))? {
                 0 => return Ok(total),
@@ -196,7 +197,8 @@ impl Client {
     }
 
     fn retry<T>(&self, repeatable: bool, attempt: impl Fn() -> Result<T, Error>) -> Result<T, Error> {
-        let (start, mut backoff) = (Instant::now(), Backoff::up_to(Duration::from_secs(4)));
+        let start = Instant::now();
+        let mut backoff = Backoff::up_to(Duration::from_secs(4));
         loop {
             let error = match attempt() {
                 Err(error) if error.is_transient() && (repeatable || error.had_no_effect()) => error,
@@ -237,7 +239,8 @@ impl Client {
     }
 
     fn problem(&self, response: Response) -> Problem {
-        let (status, retry_after) = (response.status(), net::retry_after(response.headers()));
+        let status = response.status();
+        let retry_after = net::retry_after(response.headers());
         let body = response.into_body().into_with_config().limit(MAX_PROBLEM_BYTES).read_to_vec().unwrap_or_default();
         let document: sealtrail_api::Problem = serde_json::from_slice(&body).unwrap_or_default();
         let title = match document.title.as_str() {

@@ -16,7 +16,8 @@ pub fn frames(body: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// The frames of `body` that the backend may not hold: all those of a device that it named. If that does not
 /// account for every refusal, the whole body. Sending one again that it does hold is harmless.
 pub fn refused_frames(reply: &Ingested, body: &[u8]) -> Vec<u8> {
-    let (mut kept, mut count) = (Vec::new(), 0);
+    let mut kept = Vec::new();
+    let mut count = 0;
     if reply.refused.is_empty() {
         return kept;
     }
@@ -37,7 +38,8 @@ impl Client {
             Err(error) if error.status() == Some(413) => return self.post_halves(body).unwrap_or(Err(error)),
             result => self.parse(&result?)?,
         };
-        let (sent, settled) = (frames(body).count() as u64, reply.accepted + reply.duplicates + reply.refused_count());
+        let sent = frames(body).count() as u64;
+        let settled = reply.accepted + reply.duplicates + reply.refused_count();
         if settled < sent {
             let cause = format!("it accounts for {settled} of the {sent} frames sent");
             return Err(Error::Unreadable { url: self.url().to_owned(), cause });

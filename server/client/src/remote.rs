@@ -24,7 +24,9 @@ impl Remote {
     /// the URL asks for TLS, which the caller then sets with [`Remote::with_tls`].
     pub fn parse(url: &str, plain: (&str, u16), secure: (&str, u16)) -> Option<(Self, bool)> {
         let url: Uri = url.trim().parse().ok()?;
-        let (scheme, authority, host) = (url.scheme_str()?, url.authority()?.as_str(), url.host()?);
+        let scheme = url.scheme_str()?;
+        let authority = url.authority()?.as_str();
+        let host = url.host()?;
         let (_, usual_port) = [plain, secure].into_iter().find(|(name, _)| *name == scheme)?;
         let port = if authority == host { usual_port } else { url.port_u16()? };
         let name = ServerName::try_from(bare_host(host).to_owned()).ok()?;

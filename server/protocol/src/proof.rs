@@ -32,7 +32,8 @@ pub(crate) fn prove(statement: &[u8; 32], witnesses: &[Scalar], secret: &[u8; 32
 /// Checks `A = response * B - c * (sum of z * P)`.
 pub(crate) fn holds(statement: &[u8; 32], points: &[RistrettoPoint], proof: &Proof) -> bool {
     let halves = proof.as_chunks().0;
-    let (commitment, response) = (halves[0], halves[1]);
+    let commitment = halves[0];
+    let response = halves[1];
     let Some(response) = Scalar::from_canonical_bytes(response).into_option() else { return false };
     let minus_c = -challenge(statement, &commitment);
     let mut scalars: Vec<_> = weights(statement).take(points.len()).map(|z| minus_c * Scalar::from(z)).collect();

@@ -155,7 +155,8 @@ impl Finding {
 
     /// The part of this finding from `first` to `last`, if it has one.
     pub fn clipped(&self, first: u32, last: u32) -> Option<Self> {
-        let (first, last) = (self.first_index.max(first), self.last_index.min(last));
+        let first = self.first_index.max(first);
+        let last = self.last_index.min(last);
         (first <= last).then_some(Self::new(self.detail, first, last))
     }
 
@@ -210,7 +211,8 @@ impl Accusation {
     }
 
     fn summary(&self) -> String {
-        let (comc, share) = (format!("{:.8}", self.comc), self.share);
+        let comc = format!("{:.8}", self.comc);
+        let share = self.share;
         match (self.cause, self.other) {
             (FalseCause::BadCertificate, _) => {
                 format!("The host of ComC {comc} (share {share}), or the path to it, gave an uncertified answer")

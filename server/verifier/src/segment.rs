@@ -96,7 +96,8 @@ impl Segment {
 
     pub fn decode(device: DeviceId, bytes: &[u8]) -> Result<Self, FormatError> {
         let mut reader = Reader::versioned("the log segment", VERSION, bytes)?;
-        let (omitted, next) = (reader.u32()?, reader.optional()?.map(u32::from_le_bytes));
+        let omitted = reader.u32()?;
+        let next = reader.optional()?.map(u32::from_le_bytes);
         let answers = (0..reader.u32()?).map(|_| reader.bytes().map(Vec::from)).collect::<Result<_, _>>()?;
         let rows = (0..reader.u32()?).map(|_| read_row(&mut reader, device)).collect::<Result<_, _>>()?;
         reader.finish()?;
@@ -123,7 +124,9 @@ fn read_claim(reader: &mut Reader, device: DeviceId) -> Result<Claim, FormatErro
 }
 
 fn read_row(reader: &mut Reader, device: DeviceId) -> Result<Row, FormatError> {
-    let (received, leaf, in_receipt) = (reader.u64()?, reader.optional()?.map(u64::from_le_bytes), reader.flag()?);
+    let received = reader.u64()?;
+    let leaf = reader.optional()?.map(u64::from_le_bytes);
+    let in_receipt = reader.flag()?;
     let content = match reader.u8()? {
         1 => Content::Entry(reader.bytes()?.to_vec()),
         2 => Content::Withheld(read_claim(reader, device)?),

@@ -17,7 +17,8 @@ export function difference<T>(left: T[], right: T[]): Changed {
 
 function allBetweenCommonEnds<T>(left: T[], right: T[]): Changed {
   const shorter = Math.min(left.length, right.length);
-  let [head, tail] = [0, 0];
+  let head = 0;
+  let tail = 0;
   while (head < shorter && left[head] === right[head]) head++;
   while (head + tail < shorter && left.at(-1 - tail) === right.at(-1 - tail)) tail++;
   const mark = (items: T[]): boolean[] => items.map((_, at) => at >= head && at < items.length - tail);
@@ -38,7 +39,8 @@ export interface Run<T> {
 export function runs<T>(items: T[], changed: boolean[] = []): Run<T>[] {
   const joined: Run<T>[] = [];
   items.forEach((item, at) => {
-    const [last, isChanged] = [joined.at(-1), changed[at] ?? false];
+    const last = joined.at(-1);
+    const isChanged = changed[at] ?? false;
     if (last?.changed === isChanged) last.items.push(item);
     else joined.push({ changed: isChanged, items: [item] });
   });

@@ -23,7 +23,8 @@ export function parseRanges(text: string): IndexRange[] {
   const parts = text.replace(/\s*(?:[-–]|to)\s*/g, '-').split(/[\s,;]+/);
   return parts.filter(Boolean).map((part) => {
     const ends = part.split('-').map(parseIndex);
-    const [first, last] = [ends[0], ends.at(-1)];
+    const first = ends[0];
+    const last = ends.at(-1);
     if (ends.length > 2 || first === undefined || last === undefined || first > last) {
       throw new Error(`“${part}” is neither an index such as 7 nor a rising range such as 10-20.`);
     }

@@ -19,11 +19,9 @@ const SORTS: DeviceSort[] = ['name', 'state', 'scheme', 'last_heard', 'entries']
 
 export function DevicesPage(): ReactNode {
   const view = useView();
-  const [search, state, offset] = [
-    view.text('search'),
-    view.choice('state', keysOf(DEVICE_STATES)),
-    view.number('offset'),
-  ];
+  const search = view.text('search');
+  const state = view.choice('state', keysOf(DEVICE_STATES));
+  const offset = view.number('offset');
   const order = { sort: view.choice('sort', SORTS) ?? 'state', descending: view.text('order') === 'desc' };
   const query = { search: search.trim() || undefined, state, offset, limit: PAGE_SIZE, ...order };
   const page = api.useQuery('get', '/api/v1/devices', { params: { query } }, { placeholderData: keepPreviousData });
@@ -137,7 +135,8 @@ function DeviceTable({ devices, now, order }: { devices: Device[]; now: number; 
 }
 
 function SortHeading({ name, by, order }: { name: string; by: DeviceSort; order: Order }): ReactNode {
-  const [view, isSorted] = [useView(), order.sort === by];
+  const view = useView();
+  const isSorted = order.sort === by;
   const [Arrow, direction] = order.descending
     ? ([ArrowDown, 'descending'] as const)
     : ([ArrowUp, 'ascending'] as const);

@@ -11,7 +11,9 @@ import { Name } from '../ui/Text';
 
 export function TopBar(): ReactNode {
   const open = api.useQuery('get', '/api/v1/findings', { params: { query: { limit: 1 } } }).data?.total;
-  const [caller, isAdmin, isDark] = [use(Caller), useRole('admin'), useStore(theme) === 'dark'];
+  const caller = use(Caller);
+  const isAdmin = useRole('admin');
+  const isDark = useStore(theme) === 'dark';
   return (
     <header className="top">
       <Link to="/" className="brand" aria-label="Sealtrail">

@@ -9,7 +9,8 @@ interface DialogProps {
 }
 
 export function Dialog({ title, onClose, children }: DialogProps): ReactNode {
-  const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
+  const dialog = useRef<HTMLDialogElement>(null);
+  const id = useId();
   useEffect(() => dialog.current?.showModal(), [dialog]);
   return (
     <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>

@@ -18,7 +18,8 @@ const RESEND =
 
 export function explain(finding: Finding, nameComc: NameComc): Explanation {
   const { detail, first_index: first, last_index: last } = finding;
-  const [place, size] = [indexes(first, last), last - first + 1];
+  const place = indexes(first, last);
+  const size = last - first + 1;
   switch (detail.kind) {
     case 'tampered':
       return tampered(detail, place);
@@ -58,7 +59,8 @@ function tampered({ genuine_present, cross_checked }: Of<'tampered'>, place: str
 }
 
 function falseCommitment(detail: Of<'false_commitment'>, place: string, nameComc: NameComc): Explanation {
-  const [comc, other] = [nameComc(detail.comc), detail.other ? nameComc(detail.other) : 'its replica'];
+  const comc = nameComc(detail.comc);
+  const other = detail.other ? nameComc(detail.other) : 'its replica';
   const doesNotProve =
     'It says nothing against the device or its entries. They stay pending until a good answer decides them.';
   const check = 'Look at these entries in the log. Those that show as verified were decided by a good answer.';

@@ -95,7 +95,8 @@ pub fn export(
             return Err(anyhow!("the evidence of the device's fork went away during the export; try again").into());
         }
     }
-    let (indexes, tally) = (head.statement.indexes, &examined.tally);
+    let indexes = head.statement.indexes;
+    let tally = &examined.tally;
     if tally.entries == 0 && examined.stated.findings.is_empty() && indexes.first > 0 {
         return Err(Error::BadRequest(format!("the device has no entry at {indexes}")));
     }
@@ -110,7 +111,9 @@ pub fn export(
         bag.seal(&head.statement, key)
     };
     let digest = hex::encode(write().context("cannot write the bundle")?);
-    let (entries, withheld, ledger_size) = (tally.entries, tally.withheld, head.checkpoint.size());
+    let entries = tally.entries;
+    let withheld = tally.withheld;
+    let ledger_size = head.checkpoint.size();
     Ok(Summary { indexes, entries, withheld, ledger_size, digest, report: examined.stated })
 }
 
@@ -124,7 +127,8 @@ fn head(
 ) -> Result<(Head, Proofs), Error> {
     let bounds = request.bounds().map_err(Error::BadRequest)?;
     let indexes = resolve(source, &bounds)?;
-    let (registration, stamped) = (source.registration()?, source.stamped_checkpoint()?);
+    let registration = source.registration()?;
+    let stamped = source.stamped_checkpoint()?;
     let leaves = source.device_leaves()?;
     let checkpoint = Checkpoint::verify(source.checkpoint()?.as_bytes(), trust).context("the latest checkpoint")?;
 
@@ -191,7 +195,8 @@ struct Files {
 
 impl Files {
     fn new(now: u64) -> anyhow::Result<Self> {
-        let (mut evidence, mut csv) = (Spool::new(EVIDENCE, now)?, Spool::new(CSV, now)?);
+        let mut evidence = Spool::new(EVIDENCE, now)?;
+        let mut csv = Spool::new(CSV, now)?;
         evidence.write(&[evidence::VERSION])?;
         csv.write(CSV_HEADER.as_bytes())?;
         Ok(Self { evidence, csv, ndjson: Spool::new(NDJSON, now)? })

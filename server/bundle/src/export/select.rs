@@ -42,7 +42,8 @@ pub struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     pub fn new(source: &mut dyn Source, trust: &'a Trust, head: &'a Head, withhold: &'a [IndexRange]) -> Result<Self> {
-        let (range, parameters) = (head.statement.indexes, head.registration.record().parameters());
+        let range = head.statement.indexes;
+        let parameters = head.registration.record().parameters();
         let (before, after) = source.neighbours(range.inclusive())?;
         let mut spans = vec![IndexRange { first: before.unwrap_or(range.first), last: after.unwrap_or(range.last) }];
         // The record that ends the range's last epoch may deny that entries of the range were ever made.
@@ -90,7 +91,8 @@ impl<'a> Selection<'a> {
             }
         }
         let omitted = if items.iter().any(|item| self.is_in_range(item)) { segment.omitted } else { 0 };
-        let (rows, answers) = (redact::rows(items, self.head, self.withhold), [receipt.answers, commitments].concat());
+        let rows = redact::rows(items, self.head, self.withhold);
+        let answers = [receipt.answers, commitments].concat();
         records.push(Record::Segment { segment: Segment { rows, answers, omitted, next: None }, proof });
         Ok(records)
     }
@@ -148,7 +150,8 @@ impl<'a> Selection<'a> {
 
     /// Parts receipts from the commitments for wanted rows, and drops everything else.
     fn sort_answers(&self, stored: Vec<Vec<u8>>, items: &[Item]) -> (Vec<Vec<u8>>, Vec<Vec<u8>>) {
-        let (mut receipts, mut commitments) = (Vec::new(), Vec::new());
+        let mut receipts = Vec::new();
+        let mut commitments = Vec::new();
         for bytes in stored {
             let Ok(Answer { statement, .. }) = Answer::decode(&bytes) else { continue };
             if self.trust.comc(statement.comc).is_some_and(|comc| comc.standing() == Standing::Revoked) {
@@ -189,7 +192,8 @@ impl<'a> Selection<'a> {
         let mut judgement = Judge::new(self.trust, comcs, &claims, |_| record, self.policy.clone()).decide(stored);
         judgement.receipts.iter_mut().flat_map(|receipt| &mut receipt.claims).for_each(|at| *at = chosen[*at]);
         for (answer, covered) in judgement.false_answers.drain(..) {
-            let (first_index, last_index) = (claims[covered[0]].index, claims[covered[covered.len() - 1]].index);
+            let first_index = claims[covered[0]].index;
+            let last_index = claims[covered[covered.len() - 1]].index;
             records.extend(self.accuse(FalseCommitment { first_index, last_index, answer }));
         }
         judgement

@@ -52,7 +52,8 @@ fn tampered(genuine_present: bool, cross_checked: bool) -> String {
 }
 
 fn false_commitment(accusation: &Accusation, on_operators_word: bool) -> String {
-    let (comc, share) = (hex::encode(&accusation.comc.0[..4]), accusation.share);
+    let comc = hex::encode(&accusation.comc.0[..4]);
+    let share = accusation.share;
     let what = match (accusation.cause, accusation.other.map(|other| hex::encode(&other.0[..4]))) {
         (FalseCause::BadCertificate, _) => format!(
             "The operator says that an answer in the name of commitment server {comc} (share {share}) had no valid \

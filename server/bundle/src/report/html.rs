@@ -28,7 +28,8 @@ pub fn render(head: &Head, examined: &Examined) -> String {
         ("{limits}", list(page.limits())),
     ];
     // One pass over the template, so that a marker inside somebody's text stays text.
-    let (mut out, mut rest) = (String::new(), PAGE);
+    let mut out = String::new();
+    let mut rest = PAGE;
     for (marker, part) in parts {
         let (before, after) = rest.split_once(marker).expect("the template has its markers in this order");
         out.extend([before, &part]);
@@ -57,7 +58,8 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn result(&self) -> String {
-        let (report, total) = (&self.examined.stated, self.examined.tally.entries);
+        let report = &self.examined.stated;
+        let total = self.examined.tally.entries;
         let faults = report.findings.iter().filter(|finding| !finding.detail.is_notice()).count() as u64;
         let (class, title) = if faults > 0 {
             let notices = report.findings.len() as u64 - faults;
@@ -163,7 +165,8 @@ impl Page<'_> {
     }
 
     fn remarks(&self) -> String {
-        let (withheld, dropped) = (self.examined.tally.withheld, self.examined.stated.dropped);
+        let withheld = self.examined.tally.withheld;
+        let dropped = self.examined.stated.dropped;
         let withheld = (withheld > 0).then(|| {
             format!("The exporter <strong>withheld the contents of {}</strong>, counted above. ", entries(withheld))
         });
@@ -247,7 +250,8 @@ impl Page<'_> {
     }
 
     fn particular_limits(&self) -> Vec<String> {
-        let (report, basis) = (&self.examined.stated, &self.head.statement.basis);
+        let report = &self.examined.stated;
+        let basis = &self.head.statement.basis;
         let mut items = Vec::new();
         let mode = match basis.comc_mode {
             Mode::Native => Some("as an ordinary program"),
@@ -261,7 +265,8 @@ impl Page<'_> {
             )
         }));
         if report.unburnt_shares < report.shares {
-            let (left, shares) = (report.unburnt_shares, report.shares);
+            let left = report.unburnt_shares;
+            let shares = report.shares;
             items.push(format!(
                 "That every share stayed secret. <strong>Only {left} of {shares}</strong> were not breached."
             ));

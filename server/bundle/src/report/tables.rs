@@ -130,7 +130,8 @@ fn push_ndjson(out: &mut Vec<u8>, checked: &Checked) {
     match checked.entry {
         Some(entry) => push_json_entry(out, &entry),
         None => {
-            let (e, s) = (hex::encode(checked.claim.e), hex::encode(checked.claim.s));
+            let e = hex::encode(checked.claim.e);
+            let s = hex::encode(checked.claim.s);
             push(out, &[",\"withheld\":true,\"e\":\"", &e, "\",\"s\":\"", &s, "\""]);
         }
     }

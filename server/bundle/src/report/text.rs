@@ -11,7 +11,8 @@ pub fn push_time(out: &mut Vec<u8>, milliseconds: u64) {
         return push_number(out, milliseconds);
     };
     let mut text = *b"0000-00-00T00:00:00.000Z";
-    let (year, rest) = (time.year().unsigned_abs(), (milliseconds % 1000) as u32);
+    let year = time.year().unsigned_abs();
+    let rest = (milliseconds % 1000) as u32;
     let date = [(0, year / 100), (2, year % 100), (5, time.month()), (8, time.day())];
     let clock = [(11, time.hour()), (14, time.minute()), (17, time.second()), (19, rest / 100), (21, rest % 100)];
     for (at, value) in date.into_iter().chain(clock) {

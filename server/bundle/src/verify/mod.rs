@@ -209,7 +209,8 @@ impl Checker<'_> {
             return Err(Stop::Unusable(error));
         }
 
-        let (statement, tally) = (&head.statement, &examined.tally);
+        let statement = &head.statement;
+        let tally = &examined.tally;
         if tally.proven_before > statement.entries_before || tally.proven_after > statement.entries_after {
             self.untrue.push(Fault::new(STATEMENT, "it counts fewer entries outside the range than the bundle proves"));
         }
@@ -228,7 +229,9 @@ impl Checker<'_> {
     }
 
     fn contents(&mut self, head: &Head, examined: &Examined, linked_size: Option<u64>) -> Contents {
-        let (statement, tally, stated) = (&head.statement, &examined.tally, &examined.stated);
+        let statement = &head.statement;
+        let tally = &examined.tally;
+        let stated = &examined.stated;
         let stamp = |token| timestamp::verify(token, &self.sealed.digest, &self.trust.timestamp_roots);
         let timestamp = self.sealed.token.as_deref().map(stamp).transpose().unwrap_or_else(|error| {
             self.untrue.push(Fault::new(TOKEN, error));
@@ -272,7 +275,8 @@ fn examine(
     [mut input, csv, ndjson]: [&mut dyn BufRead; 3],
 ) -> Result<Vec<Fault>, Stop> {
     let malformed = |error| Stop::format(EVIDENCE, error);
-    let (mut csv, mut ndjson) = (Table::new(CSV, csv), Table::new(NDJSON, ndjson));
+    let mut csv = Table::new(CSV, csv);
+    let mut ndjson = Table::new(NDJSON, ndjson);
     csv.expect(CSV_HEADER.as_bytes());
     evidence::read_version(&mut input).map_err(malformed)?;
     loop {

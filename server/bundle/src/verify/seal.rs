@@ -109,7 +109,8 @@ struct Signed {
 /// The tag manifest, if the key named beside it signed it. Otherwise, as nearly as can be told, what was changed.
 fn signed_tags(bag: &Bag) -> Result<Signed, Vec<Fault>> {
     let read = |name| bag.read_small(name).map_err(|error| vec![unreadable(name, &error)]);
-    let (listed, seal) = (read(TAG_MANIFEST)?, read(SIGNATURE)?);
+    let listed = read(TAG_MANIFEST)?;
+    let seal = read(SIGNATURE)?;
     let seal = Seal::decode(&seal).ok_or_else(|| vec![Fault::new(SIGNATURE, "it is not a signature file")])?;
     if seal.covers(&listed) {
         let tags = parse_manifest(&listed, &TAGS);

@@ -28,7 +28,9 @@ fn pypi_bagit_accepts_the_bag() {
 
 #[test]
 fn a_flipped_bit_in_any_file_fails_and_names_it() {
-    let (files, trust, folder) = (fixtures::clean(), fixtures::trust(), tempfile::tempdir().unwrap());
+    let files = fixtures::clean();
+    let trust = fixtures::trust();
+    let folder = tempfile::tempdir().unwrap();
     files.write(folder.path());
     assert_eq!(files.0.len(), 14);
     for (name, bytes) in &files.0 {
@@ -53,7 +55,8 @@ fn a_flipped_bit_inside_the_zip_names_its_file() {
     let zip = store.zip(&Request::default());
     let mut archive = ZipArchive::new(Cursor::new(&zip)).unwrap();
     for index in 0..archive.len() {
-        let (member, mut damaged) = (archive.by_index_raw(index).unwrap(), zip.clone());
+        let member = archive.by_index_raw(index).unwrap();
+        let mut damaged = zip.clone();
         damaged[(member.data_start().unwrap() + member.compressed_size() / 2) as usize] ^= 4;
         assert_eq!(faulty_files(&verify_zip(&damaged, &store.world.trust).unwrap()), [member.name().unwrap()]);
     }
@@ -61,7 +64,8 @@ fn a_flipped_bit_inside_the_zip_names_its_file() {
 
 #[test]
 fn a_file_that_is_removed_or_added_is_named() {
-    let (files, trust) = (fixtures::clean(), fixtures::trust());
+    let files = fixtures::clean();
+    let trust = fixtures::trust();
     for name in files.0.keys() {
         let mut fewer = files.clone();
         fewer.0.remove(name);
@@ -74,7 +78,8 @@ fn a_file_that_is_removed_or_added_is_named() {
 
 #[test]
 fn a_bundle_passes_unpacked_and_zipped_again_by_other_tools() {
-    let (mut store, folder) = (Store::with_log(5), tempfile::tempdir().unwrap());
+    let mut store = Store::with_log(5);
+    let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("as-exported.zip"), store.zip(&Request::default())).unwrap();
     let script = "mkdir -p outer/__MACOSX/case && unzip -q as-exported.zip -d 'outer/case 7' && cd outer
         echo junk | tee __MACOSX/case/._bagit.txt 'case 7/.DS_Store' 'case 7/data/._report.html' 'case 7/data/Thumbs.db'
@@ -92,7 +97,8 @@ fn a_bundle_passes_unpacked_and_zipped_again_by_other_tools() {
 
 #[test]
 fn locks_download_marks_and_swap_files_are_passed_over() {
-    let (mut files, folder) = (fixtures::clean(), tempfile::tempdir().unwrap());
+    let mut files = fixtures::clean();
+    let folder = tempfile::tempdir().unwrap();
     for litter in [
         "data/.~lock.entries.csv#",
         "data/~$entries.csv",

@@ -122,7 +122,8 @@ fn a_fork_of_a_device_with_one_key_taints_the_rows_before_it_too() {
 #[test]
 fn a_range_of_times_covers_the_indexes_received_in_it() {
     let mut store = Store::with_log(30);
-    let (since, until) = (Some("2026-03-01T01:00:06+01:00".into()), Some("2026-03-01T00:00:14Z".into()));
+    let since = Some("2026-03-01T01:00:06+01:00".into());
+    let until = Some("2026-03-01T00:00:14Z".into());
     let contents = store.outcome(&Request { since, until, ..Request::default() }).contents.unwrap();
     assert_eq!((contents.indexes.first, contents.indexes.last, contents.entries), (3, 8, 6));
 
@@ -209,7 +210,8 @@ fn a_lie_met_during_the_export_comes_with_its_certificates() {
 
 /// Stores the false answer that a batch of both devices gets, as the finding for indexes 2 to 4.
 pub fn meet_false_answer(store: &mut Store, behaviour: Behaviour) {
-    let (ours, theirs) = (store.device.run(2..5), store.stranger.log(2));
+    let ours = store.device.run(2..5);
+    let theirs = store.stranger.log(2);
     let claims = [store.device.claims(&ours), store.stranger.claims(&theirs)].concat();
     store.world.comcs.replica(1, 0).behaviour = behaviour;
     let record = |at| if at < 3 { store.device.record() } else { store.stranger.record() };

@@ -34,7 +34,8 @@ fn a_withheld_entry_verifies_and_neither_it_nor_a_copy_gives_its_payload_or_x_aw
             Store::new("pump", Parameters { scheme, epoch_length: 8, index_limit: 64, ..Parameters::default() });
         let log = store.device.log(12);
         store.commit(&log, 3);
-        let (mut as_epoch_record, mut at_other_index) = (log[7].clone(), log[7].clone());
+        let mut as_epoch_record = log[7].clone();
+        let mut at_other_index = log[7].clone();
         as_epoch_record[1] = 0x16;
         at_other_index[2] = 3;
         [altered(&log[7]), as_epoch_record, at_other_index].into_iter().for_each(|copy| store.keep_unverified(copy));

@@ -70,7 +70,8 @@ pub fn with_rows(store: &Store, files: &Files, change: Change) -> Files {
 fn signed_evidence_that_the_ledger_does_not_hold_is_named() {
     let mut store = Store::with_log(10);
     let files = store.files(&Request::default());
-    let (edited, claim) = (altered(&store.device.next(4, b"line 4")), store.device.log(1));
+    let edited = altered(&store.device.next(4, b"line 4"));
+    let claim = store.device.log(1);
     let claim = store.device.claims(&claim)[0];
     assert_eq!(with_rows(&store, &files, &|_| ()).verify(&store.world.trust).unwrap().exit_status(true), 0);
     let lies: [Change; 5] = [
@@ -88,7 +89,8 @@ fn signed_evidence_that_the_ledger_does_not_hold_is_named() {
 #[test]
 fn no_signed_change_to_a_byte_of_the_evidence_passes_as_clean_or_crashes() {
     let mut store = Store::with_log(2);
-    let (files, folder) = (store.files(&Request::default()), tempfile::tempdir().unwrap());
+    let files = store.files(&Request::default());
+    let folder = tempfile::tempdir().unwrap();
     for at in (0..files.0[EVIDENCE].len()).filter(|at| *at < 24 || at % 13 == 0) {
         let mut bytes = files.0[EVIDENCE].clone();
         bytes[at] ^= 1 << (at % 8);
@@ -144,11 +146,13 @@ fn a_tree_whose_stored_hashes_were_changed_makes_no_bundle() {
 #[test]
 fn the_other_partys_checkpoint_is_linked_or_the_check_stops() {
     let mut store = Store::with_log(5);
-    let (early, mut forked) = (store.ledger.note(), Store::with_log(5));
+    let early = store.ledger.note();
+    let mut forked = Store::with_log(5);
     store.grow(5..10);
     forked.grow(15..20);
     let request = |note: &str| Request { checkpoint: Some(note.replace('\n', "\r\n")), ..Request::default() };
-    let (linked, unlinked) = (store.files(&request(&early)), store.files(&Request::default()));
+    let linked = store.files(&request(&early));
+    let unlinked = store.files(&Request::default());
     let check = |files: &Files, note: &str, trust: &Trust| files.verify_against(trust, note);
     let mut trust = store.world.trust.clone();
     assert_eq!(check(&linked, &early, &trust).unwrap().contents.unwrap().linked_size, Some(8));
@@ -172,7 +176,8 @@ fn the_other_partys_checkpoint_is_linked_or_the_check_stops() {
 #[test]
 fn a_bundle_signed_again_with_another_key_fails_and_a_wrong_trust_file_gets_one_message() {
     let mut store = Store::with_log(5);
-    let (files, ours) = (store.files(&Request::default()), &store.world.trust);
+    let files = store.files(&Request::default());
+    let ours = &store.world.trust;
     let forged = files.clone().signed_by(&SigningKey::from_bytes(&[8; 32]));
     assert!(forged.verify(ours).unwrap_err().to_string().contains("older than a change of keys"));
     let edited = files.replace("data/entries.csv", "line 3", "line 8").signed_by(&SigningKey::from_bytes(&[8; 32]));

@@ -63,7 +63,8 @@ fn the_eventful_bundles_of_version_1_give_their_findings_and_no_fault() {
 /// When the format gets a new version, copy them from `target/bundle-fixtures`.
 #[test]
 fn fixtures_of_the_present_version_can_be_written() {
-    let (folder, authority) = (root().join("target/bundle-fixtures"), Authority::start(ELLIPTIC));
+    let folder = root().join("target/bundle-fixtures");
+    let authority = Authority::start(ELLIPTIC);
     let stamp = |bytes: &[u8]| request_token(&authority.server, &Sha256::digest(bytes).into()).unwrap();
     let mut store = Store::with_log(6);
     store.world.trust.timestamp_roots.push(authority.root.clone());
@@ -95,7 +96,8 @@ fn eventful(scheme: Scheme) -> Store {
     let mut store = Store::new("boiler 3", Parameters { scheme, epoch_length: 16, ..Parameters::default() });
     [0..5, 8..12].into_iter().for_each(|indexes| store.grow(indexes));
     let device = &mut store.device;
-    let (id, copy) = (device.id(), altered(&device.next(9, b"line 9")));
+    let id = device.id();
+    let copy = altered(&device.next(9, b"line 9"));
     let entries = [
         device.sign(10, 0, b"a twin"),
         device.epoch_record(16, 2, None),

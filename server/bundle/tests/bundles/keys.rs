@@ -33,9 +33,11 @@ fn result(files: &Files, trust: &Trust) -> Result<(u8, Vec<&'static str>), Strin
 #[test]
 fn an_export_key_retired_after_a_checkpoint_signs_no_later_bundle_and_a_revoked_one_none() {
     let mut store = Store::with_log(5);
-    let (old, last) = (store.files(&Request::default()), last_checkpoint(&store));
+    let old = store.files(&Request::default());
+    let last = last_checkpoint(&store);
     store.grow(5..8);
-    let (new, trust) = (store.files(&Request::default()), &store.world.trust);
+    let new = store.files(&Request::default());
+    let trust = &store.world.trust;
 
     let bare = changed(trust, |trust| end(&mut trust.export_keys[0], None, false));
     assert_eq!(result(&new, &bare), Ok((0, vec!["retired_key"])));
@@ -49,7 +51,8 @@ fn an_export_key_retired_after_a_checkpoint_signs_no_later_bundle_and_a_revoked_
 #[test]
 fn a_ledger_key_out_of_service_vouches_for_no_later_bundle() {
     let mut store = Store::with_log(5);
-    let (old, last) = (store.files(&Request::default()), last_checkpoint(&store));
+    let old = store.files(&Request::default());
+    let last = last_checkpoint(&store);
     store.grow(5..8);
     let new = store.files(&Request::default());
     let dated = changed(&store.world.trust, |trust| end(&mut trust.ledger_keys[0], last, false));
@@ -108,7 +111,8 @@ fn a_retired_provisioners_device_counts_where_the_bundle_links_to_the_retirement
 #[test]
 fn an_export_takes_its_answers_from_comcs_in_service_and_from_retired_ones_only_when_it_must() {
     let mut store = Store::with_log(5);
-    let (last, kept) = (last_checkpoint(&store), store.ledger.note());
+    let last = last_checkpoint(&store);
+    let kept = store.ledger.note();
     store.grow(5..8);
     store.world.trust.comcs.iter_mut().filter(|comc| comc.name.ends_with('a')).for_each(|comc| comc.retired = true);
     assert_eq!(result(&store.files(&Request::default()), &store.world.trust), Ok((0, vec![])));
@@ -126,7 +130,8 @@ fn an_export_takes_its_answers_from_comcs_in_service_and_from_retired_ones_only_
 fn the_exporters_own_checkpoint_gets_no_entry_past_the_checkers_declaration_of_a_stolen_fixed_key() {
     let mut store = Store::new("meter", Parameters { scheme: Scheme::Lrsha, ..Parameters::default() });
     store.grow(0..5);
-    let (files, kept) = (store.files(&Request::default()), store.ledger.note());
+    let files = store.files(&Request::default());
+    let kept = store.ledger.note();
     let declaration =
         Declaration { device: store.device.id(), from_index: 5, covered_leaves: 8, reason: String::new() };
     store.world.trust.declarations.push(declaration);

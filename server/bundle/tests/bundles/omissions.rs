@@ -74,7 +74,8 @@ fn an_exporter_who_says_that_every_share_is_burnt_is_believed_and_can_withhold_n
     store.grow(0..12);
     let record = [store.device.epoch_record(16, 2, Some(3))];
     store.commit(&record, 1);
-    let (ours, kept) = (store.world.trust.clone(), store.ledger.note());
+    let ours = store.world.trust.clone();
+    let kept = store.ledger.note();
     store.world.trust.burnt_shares.extend([1, 2, 3]);
     let files = store.files(&Request::default());
     assert_eq!(statuses(&files.verify(&ours).unwrap()), [3, 3]);

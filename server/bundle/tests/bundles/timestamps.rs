@@ -15,7 +15,8 @@ use crate::support::*;
 fn a_token_holds_only_for_its_digest_and_under_its_root() {
     let authorities = [Authority::start(ELLIPTIC), Authority::start(RSA)];
     for (ours, theirs) in [(0, 1), (1, 0)].map(|(a, b)| (&authorities[a], &authorities[b])) {
-        let (token, roots) = (request_token(&ours.server, &[1; 32]).unwrap(), [ours.root.clone()]);
+        let token = request_token(&ours.server, &[1; 32]).unwrap();
+        let roots = [ours.root.clone()];
         let stamp = timestamp::verify(&token, &[1; 32], &roots).unwrap();
         let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
         assert!(stamp.trusted && stamp.authority == "CN=Stamps" && now.abs_diff(stamp.time) < 60_000);
@@ -24,7 +25,8 @@ fn a_token_holds_only_for_its_digest_and_under_its_root() {
         let untrusted = timestamp::verify(&token, &[1; 32], std::slice::from_ref(&theirs.root));
         assert!(matches!(untrusted, Err(TokenError::Untrusted { .. })));
 
-        let (mut moved, mut unsigned) = (token.clone(), token.clone());
+        let mut moved = token.clone();
+        let mut unsigned = token.clone();
         let at = memchr::memmem::find(&token, &[1; 32]).unwrap();
         moved[at..at + 32].fill(2);
         *unsigned.last_mut().unwrap() ^= 1;
@@ -56,7 +58,8 @@ fn a_refusal_a_replay_and_a_web_page_are_each_named() {
 
 #[test]
 fn a_stamped_checkpoint_dates_the_entries_under_it_and_a_damaged_one_is_left_out() {
-    let (authority, mut store) = (Authority::start(ELLIPTIC), Store::with_log(4));
+    let authority = Authority::start(ELLIPTIC);
+    let mut store = Store::with_log(4);
     store.world.trust.timestamp_roots.push(authority.root.clone());
     let note = store.ledger.note();
     let token = request_token(&authority.server, &Sha256::digest(&note).into()).unwrap();
@@ -72,7 +75,8 @@ fn a_stamped_checkpoint_dates_the_entries_under_it_and_a_damaged_one_is_left_out
 
 #[test]
 fn a_token_from_another_bundle_or_an_unlisted_authority_fails_and_with_no_roots_it_is_marked() {
-    let (stamped, mut trust) = (fixtures::clean(), fixtures::trust());
+    let stamped = fixtures::clean();
+    let mut trust = fixtures::trust();
     let mut other = Store::with_log(2).files(&Request::default());
     other.0.extend(stamped.0.clone().into_iter().filter(|(name, _)| name.starts_with("timestamp")));
     assert_eq!(faulty_files(&other.verify(&trust).unwrap()), ["timestamp.tst"]);

@@ -133,7 +133,8 @@ fn every_usual_pairing_of_key_and_hash_verifies_in_a_token_and_in_its_chain() {
 #[test]
 fn a_root_on_ed25519_vouches_and_a_namesake_of_the_root_does_not() {
     for key in ["ed25519", ELLIPTIC, RSA] {
-        let (pki, namesake) = (Pki::with_root(key), Pki::with_root(key));
+        let pki = Pki::with_root(key);
+        let namesake = Pki::with_root(key);
         pki.issue("tsa", ELLIPTIC, "root", STAMPS);
         let token = pki.token(SystemTime::now(), &[], "-cades -keyid");
         assert_eq!(pki.distrust(&token), None);
@@ -202,7 +203,8 @@ fn certificates_are_judged_as_of_the_tokens_own_time() {
     pki.issue("middle", ELLIPTIC, "root", &format!("{CA} -days 1"));
     pki.issue("tsa", ELLIPTIC, "middle", STAMPS);
     let at = |time| pki.distrust(&pki.token(time, &["middle"], "-cades"));
-    let (now, hour) = (SystemTime::now(), Duration::from_secs(3600));
+    let now = SystemTime::now();
+    let hour = Duration::from_secs(3600);
     assert_eq!(at(now + hour), None);
     assert_eq!(at(now - hour), Some(Distrust::NotValidThen("CN=tsa".into())));
     assert_eq!(at(now + 30 * hour), Some(Distrust::NotValidThen("CN=middle".into())));
@@ -249,12 +251,15 @@ impl Handmade {
     fn token_signed_over(&self, attributes: &[Vec<u8>]) -> Vec<u8> {
         self.pki.write("attributes", der(0x31, &[&attributes.concat()]));
         let signature = der(4, &[&self.pki.run("dgst -sha256 -sign tsa.key attributes")]);
-        let (hash, elliptic) = (sequence(&[&oid(SHA256)]), sequence(&[&oid("2a8648ce3d0201")]));
+        let hash = sequence(&[&oid(SHA256)]);
+        let elliptic = sequence(&[&oid("2a8648ce3d0201")]);
         let sent = der(0xa0, &[&self.attributes.concat()]);
         let signer = sequence(&[&[2, 1, 3], &[0x80, 2, 1, 2], &hash, &sent, &elliptic, &signature]);
         let content = sequence(&[&oid(TST_INFO), &der(0xa0, &[&der(4, &[&self.info])])]);
-        let (certificates, revocations) = (der(0xa0, &[&self.certificates.concat()]), der(0xa1, &[]));
-        let (hashes, signers) = (der(0x31, &[&hash]), der(0x31, &[&signer]));
+        let certificates = der(0xa0, &[&self.certificates.concat()]);
+        let revocations = der(0xa1, &[]);
+        let hashes = der(0x31, &[&hash]);
+        let signers = der(0x31, &[&signer]);
         let signed = sequence(&[&[2, 1, 3], &hashes, &content, &certificates, &revocations, &signers]);
         sequence(&[&oid("2a864886f70d010702"), &der(0xa0, &[&signed])])
     }
@@ -298,7 +303,8 @@ fn a_token_without_its_certificate_or_with_a_flood_of_them_is_refused_by_name() 
 #[test]
 fn no_cut_and_no_changed_byte_makes_a_token_say_something_else() {
     let made = Handmade::new();
-    let (token, roots) = (made.token(), [made.pki.pem("root")]);
+    let token = made.token();
+    let roots = [made.pki.pem("root")];
     let stamp = timestamp::verify(&token, &DIGEST, &roots).unwrap();
     for at in 0..token.len() {
         assert!(timestamp::verify(&token[..at], &DIGEST, &roots).is_err());

@@ -51,7 +51,8 @@ fn rival(registered: &[Registration], device: &Listed) -> Option<DeviceId> {
 
 /// Whether a device under another name took over from `holder`, before the checkpoint or since.
 fn was_replaced(resolver: &Resolver, registered: &[Registration], holder: &Registration) -> Result<bool> {
-    let (old, name) = (id(holder), &holder.profile().name);
+    let old = id(holder);
+    let name = &holder.profile().name;
     if registered.iter().any(|known| known.profile().replaces == Some(old)) {
         return Ok(true);
     }

@@ -42,7 +42,8 @@ pub fn run(args: &UpArgs) -> Result<()> {
     }
     // Dropped in the opposite order, which stops the backend first and unlocks the folder last.
     let folder = Folder::open(&args.dir)?;
-    let (exe, keys) = (std::env::current_exe()?, folder.keys()?);
+    let exe = std::env::current_exe()?;
+    let keys = folder.keys()?;
     let comcs = local::start(&exe, &folder.path("comc"), args.comc, Ports::Free, keys.provisioner, &keys.callers)?;
     folder.write_trust(&keys, &comcs)?;
     let mut postgres = Postgres::start(&folder)?;

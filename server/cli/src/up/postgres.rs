@@ -94,7 +94,8 @@ impl<'f> Postgres<'f> {
     fn launch(&mut self) -> Result<()> {
         let mut command = self.programs.command("postgres", &self.folder.path("postgres"))?;
         command.args(["-p", &self.port.to_string()]).stdout(Stdio::null());
-        let (url, start) = (self.superuser_url(), Instant::now());
+        let url = self.superuser_url();
+        let start = Instant::now();
         // SIGINT is PostgreSQL's fast shutdown.
         let process = self.process.insert(Process::start(command, self.folder, "postgres", Signal::SIGINT)?);
         while let Err(error) = block_on(async { Owner::connect(&url).await?.close().await }) {

@@ -26,7 +26,8 @@ impl Process {
     /// Its log is `NAME.log` in the folder, and its id is in `NAME.pid`. Call this on the main thread: the kernel sends
     /// `stop` when the calling thread ends.
     pub fn start(mut command: Command, folder: &Folder, name: &str, stop: Signal) -> Result<Self> {
-        let (log, pid_file) = (folder.path(&format!("{name}.log")), folder.path(&format!("{name}.pid")));
+        let log = folder.path(&format!("{name}.log"));
+        let pid_file = folder.path(&format!("{name}.pid"));
         let output = OpenOptions::new()
             .create(true)
             .append(true)

@@ -124,7 +124,8 @@ impl Watch {
     fn extends(&self, held: &Checkpoint, latest: &Checkpoint) -> Result<bool> {
         let mut hashes = Vec::new();
         if needs_proof(held, latest) {
-            let (from, to) = (held.size().to_string(), latest.size().to_string());
+            let from = held.size().to_string();
+            let to = latest.size().to_string();
             let proof = self.client.get::<Proof>("ledger/consistency", &[("from", &from), ("to", &to)]);
             let unproven = || format!("no proof that size {to} extends size {from}");
             let url = self.client.url().to_owned();
@@ -159,7 +160,9 @@ impl Watch {
 
     /// The state stays as it is, so that every later run raises the alarm again.
     fn raise_alarm(&self, Conflict { held, offered }: &Conflict) {
-        let (origin, held_size, size) = (held.origin(), held.size(), offered.size());
+        let origin = held.origin();
+        let held_size = held.size();
+        let size = offered.size();
         print_lines([match offered.origin() {
             other if other != origin => format!("FORK: the backend shows the ledger {other} in place of {origin}"),
             _ if size < held_size => format!("ROLLBACK: {origin} had size {held_size}, and now has size {size}"),
@@ -182,7 +185,8 @@ fn needs_proof(held: &Checkpoint, latest: &Checkpoint) -> bool {
 }
 
 fn progress(kept: Option<&Checkpoint>, latest: &Checkpoint) -> String {
-    let (origin, size) = (latest.origin(), latest.size());
+    let origin = latest.origin();
+    let size = latest.size();
     match kept.map(Checkpoint::size) {
         None => format!("Kept a first checkpoint: {origin} at size {size}"),
         Some(earlier) if earlier == size => format!("{origin} is unchanged at size {size}"),

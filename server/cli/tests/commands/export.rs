@@ -17,7 +17,8 @@ use crate::support::*;
 
 fn backend() -> (Server, Trust, String) {
     let mut store = Store::with_log(20);
-    let (trust, id) = (store.world.trust.clone(), store.device.id().to_string());
+    let trust = store.world.trust.clone();
+    let id = store.device.id().to_string();
     let exports = format!("/api/v1/devices/{id}/exports");
     // As the first release's backend lists it, with a state and a field from a later one.
     let listed = json!({
@@ -54,7 +55,8 @@ fn export(server: &Server, output: &Path, words: &str) -> anyhow::Result<u8> {
 fn an_export_by_name_takes_its_range_and_gets_a_timestamp() {
     let ((server, mut trust, _), authority) = (backend(), Authority::start(ELLIPTIC));
     let folder = tempfile::tempdir().unwrap();
-    let (output, url) = (folder.path().join("case.zip"), &authority.server.url);
+    let output = folder.path().join("case.zip");
+    let url = &authority.server.url;
     assert_eq!(export(&server, &output, &format!("pump --from 3 --to 12 --withhold 4,7-9 --tsa {url}")).unwrap(), 0);
     trust.timestamp_roots.push(authority.root.clone());
     let outcome = verify(&output, &trust, None).unwrap();

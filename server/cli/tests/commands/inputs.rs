@@ -12,7 +12,8 @@ use crate::support::server::Server;
 
 /// Holds `trust.json`, and `kept`, a checkpoint that verifies under it.
 fn folder() -> TempDir {
-    let (folder, store) = (tempfile::tempdir().unwrap(), Store::with_log(2));
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::with_log(2);
     fs::write(folder.path().join("trust.json"), store.world.trust.to_json()).unwrap();
     fs::write(folder.path().join("kept"), store.ledger.note()).unwrap();
     folder
@@ -56,7 +57,8 @@ fn a_trust_file_with_a_slip_is_refused_with_its_line_said_once() {
 
 #[test]
 fn an_endless_file_is_refused_at_its_stated_limit_by_every_command() {
-    let (folder, backend) = (folder(), Server::start(|_, _| (500, Vec::new())));
+    let folder = folder();
+    let backend = Server::start(|_, _| (500, Vec::new()));
     for (line, limit) in [
         ("verify case.zip --trust /dev/zero", "16 MiB"),
         ("audit pump --trust /dev/zero", "16 MiB"),

@@ -23,7 +23,8 @@ fn verify(files: &Files, trust: &Trust, options: &[&str]) -> (i32, String) {
 #[test]
 fn each_status_comes_with_words_that_fit_it() {
     let mut store = Store::with_log(5);
-    let (files, trust) = (store.files(&Request::default()), store.world.trust.clone());
+    let files = store.files(&Request::default());
+    let trust = store.world.trust.clone();
     let edited = files.replace("data/entries.csv", "line 3", "line 8");
     store.grow(7..9);
     let with_gap = store.files(&Request::default());

@@ -64,7 +64,8 @@ impl Watcher {
     }
 
     fn run_with(&self, script: &[Shows], options: &[&str]) -> anyhow::Result<u8> {
-        let (script, mut turn) = (script.to_vec(), 0);
+        let script = script.to_vec();
+        let mut turn = 0;
         let server = Server::start(move |path, _| {
             turn += usize::from(path == "/api/v1/checkpoints/latest");
             match (&script[script.len().min(turn) - 1], path.strip_prefix("/api/v1/ledger/consistency?from=")) {
@@ -127,7 +128,8 @@ fn a_rollback_or_a_fork_gives_status_1_every_time_and_saves_both_checkpoints() {
 
 #[test]
 fn a_backend_that_is_away_is_no_fork() {
-    let (watcher, away) = (Watcher::new(), Shows::Reply(503, String::new()));
+    let watcher = Watcher::new();
+    let away = Shows::Reply(503, String::new());
     fs::write(watcher.state(), note("ab")).unwrap();
     assert!(watcher.run(std::slice::from_ref(&away), true).is_err());
     // More refusals than one call's retries, then a proxy's page, then a revoked token to end the watch.

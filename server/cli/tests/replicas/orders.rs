@@ -3,7 +3,8 @@ use sealtrail_comc_client::files;
 use sealtrail_host::local::Mode;
 use sealtrail_protocol::Parameters;
 use sealtrail_protocol::registration::PublicKey;
-use sealtrail_verifier::{Decision, Policy};
+use sealtrail_verifier::Decision;
+use sealtrail_verifier::judge::Policy;
 
 use crate::site::Site;
 

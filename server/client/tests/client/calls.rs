@@ -123,7 +123,8 @@ fn wrong_settings_are_named_and_no_secret_is_shown() {
 
 #[test]
 fn tls_trusts_the_named_root_and_no_other() {
-    let (folder, port) = (tempfile::tempdir().unwrap(), Port::reserve());
+    let folder = tempfile::tempdir().unwrap();
+    let port = Port::reserve();
     make_certificates(folder.path());
     let chain = vec![CertificateDer::from_pem_file(folder.path().join("server.pem")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(folder.path().join("server.key")).unwrap();

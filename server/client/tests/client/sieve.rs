@@ -4,7 +4,8 @@ use crate::support::{frame, frames};
 
 #[test]
 fn a_frame_is_found_after_a_frame_torn_at_any_byte() {
-    let (torn, next) = (frame(1, 1, &[0, 1].repeat(150)), frame(2, 2, b"the next one"));
+    let torn = frame(1, 1, &[0, 1].repeat(150));
+    let next = frame(2, 2, b"the next one");
     for length in 1..torn.len() - 1 {
         let sifted = Sieve::default().push(&[&torn[..length], &next].concat());
         assert_eq!((&sifted.body, sifted.damaged), (&next, 1), "torn at {length}");

@@ -156,7 +156,8 @@ fn read_request(incoming: &mut tiny_http::Request) -> Option<Request> {
     let mut body = Vec::new();
     incoming.as_reader().read_to_end(&mut body).ok()?;
     let headers = incoming.headers().iter().map(|it| (it.field.to_string().to_lowercase(), it.value.to_string()));
-    let (method, target) = (incoming.method().to_string(), incoming.url().to_owned());
+    let method = incoming.method().to_string();
+    let target = incoming.url().to_owned();
     let is_whole = body.len() >= incoming.body_length().unwrap_or(0);
     is_whole.then(|| Request { at: Instant::now(), method, target, headers: headers.collect(), body })
 }
@@ -232,7 +233,9 @@ impl Store {
     }
 
     fn commit(&mut self, body: &[u8]) -> Value {
-        let (mut accepted, mut duplicates, mut refused) = (0, 0, BTreeMap::<u8, u64>::new());
+        let mut accepted = 0;
+        let mut duplicates = 0;
+        let mut refused = BTreeMap::<u8, u64>::new();
         for encoded in split(body) {
             let (device, _) =
                 frame::unwrap(&mut encoded[..encoded.len() - 1].to_vec()).expect("only whole frames come");

@@ -61,7 +61,8 @@ fn open(config: &SinkConfig) -> Result<Box<dyn Transport>, ConfigError> {
 pub fn run_sink(config: &SinkConfig, feed: impl Feed, stop: &AtomicBool) -> Result<(), ConfigError> {
     config.validate()?;
     let mut sink = Sink { config, feed, stop, transport: None, cursor: None, backoff: Backoff::up_to(LONGEST_DELAY) };
-    let (mut wait, mut failing) = (Duration::ZERO, false);
+    let mut wait = Duration::ZERO;
+    let mut failing = false;
     while pause(wait, stop) {
         wait = match sink.step() {
             Ok(read) => {
@@ -101,7 +102,8 @@ impl<F: Feed> Sink<'_, F> {
         // Each time, since a restore of the database takes the cursor back with the feed.
         let cursor = *self.cursor.insert(self.feed.load_cursor(name).context("cannot load the cursor")?.unwrap_or(0));
         let mut events = self.feed.read(cursor, PAGE).context("cannot read the feed")?;
-        let (read, end) = (events.len(), events.last().map_or(cursor, |last| last.position + 1));
+        let read = events.len();
+        let end = events.last().map_or(cursor, |last| last.position + 1);
         events.retain(|event| self.config.wants(event.body.event_type()));
 
         let mut left = events.as_slice();

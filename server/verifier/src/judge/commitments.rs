@@ -42,14 +42,16 @@ fn offset_in(subject: &Subject, claim: &Claim) -> Option<usize> {
 impl Judge<'_> {
     /// Whether one small request for commitments covers these sorted claims.
     pub(super) fn is_short_run(&self, batch: &[usize]) -> bool {
-        let (first, last) = (&self.claims[batch[0]], &self.claims[batch[batch.len() - 1]]);
+        let first = &self.claims[batch[0]];
+        let last = &self.claims[batch[batch.len() - 1]];
         let is_one_request = first.selector.hash().is_none() || batch.len() == 1;
         first.device == last.device && last.index - first.index < SHORT_RUN && is_one_request
     }
 
     /// Asks every replica, so that no entry is called tampered on one ComC's word when a second can be had.
     pub(super) fn decide_by_commitments(&mut self, run: &[usize]) {
-        let (first, last) = (self.claims[run[0]], self.claims[run[run.len() - 1]]);
+        let first = self.claims[run[0]];
+        let last = self.claims[run[run.len() - 1]];
         let count = last.index - first.index + 1;
         let request = Request::Commitments { device: first.device, first: first.index, count, x: first.selector.x() };
         let subject = request.subject();
@@ -87,7 +89,8 @@ impl Judge<'_> {
     }
 
     fn settle(&mut self, position: usize, heard: &[(Subject, Testimony)]) {
-        let (claim, record) = (&self.claims[position], self.records[position]);
+        let claim = &self.claims[position];
+        let record = self.records[position];
         let of_share = |share| {
             let theirs = heard.iter().filter(|(_, testimony)| testimony.share == share);
             theirs.filter_map(|(subject, testimony)| Commitment::for_claim(claim, subject, testimony)).collect()
@@ -98,7 +101,8 @@ impl Judge<'_> {
         }
 
         let options: Vec<_> = shares.iter().map(|share| distinct(share.iter().map(|c| c.points))).collect();
-        let (e, s) = (Scalar::from_bytes_mod_order(claim.e), Scalar::from_bytes_mod_order(claim.s));
+        let e = Scalar::from_bytes_mod_order(claim.e);
+        let s = Scalar::from_bytes_mod_order(claim.s);
         let picks = choose(&options, |picked| {
             let key: RistrettoPoint = picked.iter().map(|(y, _)| y).chain(record.public_key()).sum();
             RistrettoPoint::vartime_double_scalar_mul_basepoint(&e, &key, &s) == picked.iter().map(|(_, r)| r).sum()

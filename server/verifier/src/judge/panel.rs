@@ -108,7 +108,9 @@ impl<'a> Panel<'a> {
 
     /// Notes that two replicas differ. `singled_out`: the signatures side with `other`.
     pub fn contradict(&mut self, accused: &Testimony, other: &Testimony, singled_out: bool, claims: &[usize]) {
-        let (cause, share, comc) = (FalseCause::Contradicted, accused.share, accused.comc);
+        let cause = FalseCause::Contradicted;
+        let share = accused.share;
+        let comc = accused.comc;
         let accusation = Accusation { cause, share, comc, other: Some(other.comc), singled_out };
         self.disputed.extend([comc, other.comc]);
         let answers = vec![accused.bytes.clone(), other.bytes.clone()];
@@ -133,7 +135,8 @@ impl<'a> Panel<'a> {
     }
 
     fn examine(&mut self, hearing: &mut Hearing, comc: &TrustedComc, bytes: Vec<u8>) {
-        let (share, comc) = (comc.share, comc.identity);
+        let share = comc.share;
+        let comc = comc.identity;
         let fault = match Answer::decode(&bytes)
             .map(|answer| answer.check(comc, share, &hearing.subject, hearing.points))
         {

@@ -102,7 +102,10 @@ impl Leaf {
             2 => Self::Registration(r.bytes()?.to_vec()),
             3 => Self::Retirement { device: DeviceId(r.array()?), time: r.u64()? },
             4 => {
-                let (device, time, from_index, covered_leaves) = (DeviceId(r.array()?), r.u64()?, r.u32()?, r.u64()?);
+                let device = DeviceId(r.array()?);
+                let time = r.u64()?;
+                let from_index = r.u32()?;
+                let covered_leaves = r.u64()?;
                 let reason = str::from_utf8(r.bytes()?).map_err(|_| r.malformed("its reason is not UTF-8"))?.into();
                 Self::Declaration { declaration: Declaration { device, from_index, covered_leaves, reason }, time }
             }

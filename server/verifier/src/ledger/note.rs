@@ -115,7 +115,8 @@ mod tests {
     fn variants(text: &str) -> Vec<String> {
         let mut variants = vec![text.to_owned()];
         for (at, character) in text.char_indices() {
-            let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);
+            let before = &text[..at];
+            let after = &text[at + character.len_utf8()..];
             for new in ["", &character.to_string().repeat(2), "\n", " ", "+", "A", "\t"] {
                 variants.push(format!("{before}{new}{after}"));
             }

@@ -203,7 +203,8 @@ impl<'a> LogCheck<'a> {
             undecided.push(last_filled.map_or(0, |filled| filled + 1)..=last);
         }
         for gap in undecided.iter().filter(|gap| *gap.start() <= last && first <= *gap.end()) {
-            let (first_index, last_index) = (first.max(*gap.start()), last.min(*gap.end()));
+            let first_index = first.max(*gap.start());
+            let last_index = last.min(*gap.end());
             report.caution(Caveat::UndecidedGap { first_index, last_index });
         }
         if self.needing_checkpoint > 0 {
@@ -244,7 +245,8 @@ impl<'a> LogCheck<'a> {
         let judgement = Judge::new(self.trust, comcs, &claims, |_| record, self.policy.clone()).decide(stored);
         undecided.into_iter().zip(judgement.decisions).for_each(|(open, decision)| open.decision = decision);
         for (false_answer, covered) in judgement.false_answers {
-            let (first, last) = (claims[covered[0]].index, claims[covered[covered.len() - 1]].index);
+            let first = claims[covered[0]].index;
+            let last = claims[covered[covered.len() - 1]].index;
             self.note(Finding::new(Detail::FalseCommitment(false_answer.accusation), first, last));
         }
     }

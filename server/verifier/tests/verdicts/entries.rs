@@ -58,7 +58,8 @@ fn shuffled_and_repeated_frames_change_nothing() {
     let log = device.log(1100);
     let mut jumbled = [&log[..], &log[300..700]].concat();
     jumbled.shuffle(&mut world.rng);
-    let (plain, jumbled) = (world.audit_entries(&device, &log), world.audit_entries(&device, &jumbled));
+    let plain = world.audit_entries(&device, &log);
+    let jumbled = world.audit_entries(&device, &jumbled);
     assert_eq!(plain.report.verdicts.verified, 1100);
     assert_eq!((plain.report, plain.lines), (jumbled.report, jumbled.lines));
 }
@@ -110,7 +111,8 @@ fn every_corrupted_byte_of_an_entry_is_refused() {
 fn an_s_that_is_right_only_mod_q_is_refused() {
     let (mut world, mut device) = world();
     let mut log = device.log(3);
-    let (mut carry, at) = (1, log[1].len() - 32);
+    let mut carry = 1;
+    let at = log[1].len() - 32;
     for (byte, q_less_one) in log[1][at..].iter_mut().zip((-Scalar::ONE).to_bytes()) {
         let sum = u16::from(*byte) + u16::from(q_less_one) + carry;
         (*byte, carry) = (sum as u8, sum >> 8);

@@ -123,7 +123,8 @@ fn a_device_is_silent_once_two_beats_are_overdue_unless_it_closed() {
     let mut world = World::new(6);
     let profile = Profile { name: "meter".into(), heartbeat_seconds: 60, replaces: None };
     let mut device = world.provision_with(profile, Parameters::default());
-    let (log, close) = (device.log(3), device.sign(3, 4, b""));
+    let log = device.log(3);
+    let close = device.sign(3, 4, b"");
     let mut kinds = |entries: &[Vec<u8>], now| {
         let mut check = LogCheck::new(&world.trust, &device.registration, &[]).unwrap();
         segments(entries).iter().for_each(|segment| _ = check.segment(segment, &mut world.comcs).unwrap());

@@ -99,7 +99,8 @@ fn a_device_that_a_share_does_not_know_holds_up_no_other() {
     let (mut world, mut known) = world();
     let mut unknown = world.provision("unknown", Parameters::default());
     (0..2).for_each(|replica| _ = world.comcs.replica(2, replica).devices.remove(&unknown.id()));
-    let (theirs, ours) = (unknown.log(10), known.log(10));
+    let theirs = unknown.log(10);
+    let ours = known.log(10);
     let claims = [unknown.claims(&theirs), known.claims(&ours)].concat();
     let record = |at| if at < 10 { unknown.record() } else { known.record() };
     let judgement = Judge::new(&world.trust, &mut world.comcs, &claims, record, Policy::default()).decide(&[]);

@@ -127,7 +127,8 @@ fn challenge(statement_hash: &[u8; 32], commitment: &[u8]) -> Scalar {
 #[test]
 fn rule_3_no_nonce_repeats_even_when_the_randomness_does() {
     let (mut world, device) = world();
-    let (request, other) = (commitments(&device, 3), commitments(&device, 4));
+    let request = commitments(&device, 3);
+    let other = commitments(&device, 4);
     let witnesses = world.comcs.replica(1, 0).witnesses(&request).unwrap();
     let mut nonce_point = |replica, subject: Subject, witnesses: &[Scalar], fresh| {
         Answer::make(&world.comcs.replica(1, replica).key, 1, subject, witnesses, &[fresh; 32]).proof[..32].to_vec()
@@ -203,7 +204,8 @@ fn every_corrupted_byte_of_an_answer_is_refused() {
 fn a_comc_that_shifts_its_point_makes_a_shifted_s_verify_and_no_other_payload() {
     let (mut world, mut device) = world();
     let genuine = device.sign(3, 0, b"genuine");
-    let (request, shift) = (commitments(&device, 3), Scalar::from(7u8));
+    let request = commitments(&device, 3);
+    let shift = Scalar::from(7u8);
     let honest = answers(&mut world, &request);
     let breached = world.comcs.replica(1, 0);
     let mut witnesses = breached.witnesses(&request).unwrap();
@@ -239,7 +241,8 @@ fn a_certificate_key_restored_from_an_earlier_period_answers_for_any_entry() {
     let backup = world.comcs.replica(1, 0).key.encode();
     world.comcs.replica(1, 0).key.advance_to(3);
     let entry = device.sign(3, 0, b"signed in period 3");
-    let (claim, request) = (device.claims(&[entry])[0], commitments(&device, 3));
+    let claim = device.claims(&[entry])[0];
+    let request = commitments(&device, 3);
     let present = answers(&mut world, &request);
     world.comcs.replica(1, 0).key = CertificateKey::decode(&backup).unwrap();
     let restored = answers(&mut world, &request);

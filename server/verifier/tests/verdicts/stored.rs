@@ -79,7 +79,8 @@ fn a_leaf_without_its_entry_is_missing_even_at_the_tail() {
 #[test]
 fn one_side_of_a_fork_cannot_be_deleted_unseen() {
     let (mut world, mut device) = world();
-    let (log, twin) = (device.log(5), device.sign(2, 0, b"clone"));
+    let log = device.log(5);
+    let twin = device.sign(2, 0, b"clone");
     let held = device.claims(&[log.clone(), vec![twin]].concat());
     let segment = with_receipt(&mut world, &device, &log);
     assert_eq!(offline(&world, &device, &segment, &held).findings(), [("missing", 2, 2)]);

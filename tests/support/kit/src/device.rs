@@ -43,7 +43,9 @@ impl Device {
         let parameters = *self.record().parameters();
         let selector = parameters.scheme.table().map(|_| self.selector(key_index));
         let fixed_key = self.secrets.fixed_key.as_deref().copied().unwrap_or_default();
-        let (mut y, mut r, mut x) = (Scalar::from_bytes_mod_order(fixed_key), Scalar::ZERO, 0);
+        let mut y = Scalar::from_bytes_mod_order(fixed_key);
+        let mut r = Scalar::ZERO;
+        let mut x = 0;
         for (share, cursor) in &mut self.shares {
             let secrets = share.secrets(cursor, key_index, selector.as_ref()).expect("an index below the limit");
             y += secrets.y.map_or(Scalar::ZERO, Scalar::from_bytes_mod_order);

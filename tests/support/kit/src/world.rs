@@ -91,7 +91,8 @@ impl World {
 
     /// Audits a stream of frames, all of which must be this device's or damaged.
     pub fn audit(&mut self, device: &Device, stream: &[u8]) -> Audit {
-        let (mut entries, mut damaged_frames) = (Vec::new(), 0);
+        let mut entries = Vec::new();
+        let mut damaged_frames = 0;
         for decoded in frame::decode_all(&mut stream.to_vec()) {
             match decoded {
                 Ok((id, entry)) if id == device.id() => entries.push(entry.encode()),

@@ -180,7 +180,8 @@ impl Stack {
 
     /// The whole feed.
     pub fn events(&self) -> Vec<Value> {
-        let (mut events, mut next) = (Vec::new(), "/events?limit=5000".to_owned());
+        let mut events = Vec::new();
+        let mut next = "/events?limit=5000".to_owned();
         loop {
             let page = self.client.get_page::<Vec<Value>>(&next, &[]).expect("a page of the feed");
             if page.body.is_empty() {

@@ -40,7 +40,8 @@ pub fn question(truth: &Truth, unit: usize, rng: &mut StdRng) -> Question {
 
 /// The times from the upload that brought one delivered index to the upload that brought another.
 pub fn window(unit: &oracle::Unit, one: u32, other: u32) -> Range<u64> {
-    let (one, other) = (&unit.arrivals[&one], &unit.arrivals[&other]);
+    let one = &unit.arrivals[&one];
+    let other = &unit.arrivals[&other];
     one.start.min(other.start)..one.end.max(other.end)
 }
 
@@ -77,7 +78,8 @@ impl<'a> Auditor<'a> {
     /// Has the real backend export, and verifies that. A refusal stands for the answer.
     pub fn export_and_verify(&self) -> Answer {
         let bundle = self.question.bundle.as_ref().expect("a question about a bundle");
-        let (first, last) = (bundle.indexes.start().to_string(), bundle.indexes.end().to_string());
+        let first = bundle.indexes.start().to_string();
+        let last = bundle.indexes.end().to_string();
         let withhold = bundle.withhold.map(|index| index.to_string());
         let times = bundle.window.as_ref().map(|window| [window.start, window.end].map(rfc3339));
         let mut arguments = vec!["export", &self.unit().id, "-o", BUNDLE, "--force"];

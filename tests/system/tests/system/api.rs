@@ -62,7 +62,8 @@ fn tokens_expire_and_are_revoked_and_each_action_is_recorded() {
     let stack = Stack::start();
     let whoami =
         |token: &str| http::call("GET", &format!("{}/api/v1/whoami", stack.env["SEALTRAIL_URL"]), Some(token), b"");
-    let (brief, auditor) = (token(&stack, "reader", &["--expires-in", "1s"]), token(&stack, "auditor", &[]));
+    let brief = token(&stack, "reader", &["--expires-in", "1s"]);
+    let auditor = token(&stack, "auditor", &[]);
     wait_for("expiry", || Some(whoami(&brief)).filter(|response| response.status != 200))
         .expect_problem(401, "expired");
 
@@ -103,7 +104,8 @@ fn tokens_expire_and_are_revoked_and_each_action_is_recorded() {
 #[test]
 fn entries_are_found_by_each_filter_in_index_order_whatever_the_clock_does() {
     let stack = Stack::start();
-    let (mut other, mut device) = (stack.model("other", short_epochs()), stack.model("pump", Default::default()));
+    let mut other = stack.model("other", short_epochs());
+    let mut device = stack.model("pump", Default::default());
     let mut log = device.log(1);
     let lines = [
         (3, 9000, "Valve OPEN 100%"),
@@ -120,7 +122,9 @@ fn entries_are_found_by_each_filter_in_index_order_whatever_the_clock_does() {
     stack.audit("pump");
 
     let found = |query: &[(&str, &str)]| {
-        let (id, mut indexes, mut cursor) = (device.id().to_string(), Vec::new(), None::<String>);
+        let id = device.id().to_string();
+        let mut indexes = Vec::new();
+        let mut cursor = None::<String>;
         loop {
             let paging = [("device", id.as_str()), ("limit", "2")]
                 .into_iter()

@@ -45,7 +45,8 @@ fn a_wrong_trust_file_gives_one_message_and_no_verdict() {
     stack.send(&stack.sign("pump", lines(50)));
     stack.audit("pump");
     let foreign = World::new(1).trust;
-    let (mut other_comcs, mut swapped_shares) = (stack.trust(), stack.trust());
+    let mut other_comcs = stack.trust();
+    let mut swapped_shares = stack.trust();
     other_comcs.comcs = foreign.comcs.clone();
     swapped_shares.comcs.iter_mut().for_each(|comc| comc.share = comc.share % 3 + 1);
     let files = [

@@ -114,8 +114,10 @@ fn commitments_fetched_ahead_decide_new_entries_with_every_comc_stopped() {
 #[test]
 fn history_is_archived_when_idle_and_exports_with_every_comc_gone() {
     let stack = Stack::start_with(&[], &[("SEALTRAIL_SCRUB_PAUSE", "1h")]);
-    let (mut ours, mut theirs) = (stack.model("ours", Default::default()), stack.model("theirs", Default::default()));
-    let (our_log, their_log) = (ours.log(2500), theirs.log(100));
+    let mut ours = stack.model("ours", Default::default());
+    let mut theirs = stack.model("theirs", Default::default());
+    let our_log = ours.log(2500);
+    let their_log = theirs.log(100);
     stack.send(&[ours.frames(&our_log), theirs.frames(&their_log)].concat());
     wait_for("the archive", || (stack.sql("SELECT count(*) FROM archives") == "4").then_some(()));
     stack.kill_all_comcs();

@@ -121,7 +121,8 @@ fn a_tail_cut_from_every_table_fails_against_a_kept_checkpoint_though_its_hashes
 fn an_old_dump_fails_against_a_later_checkpoint_even_once_the_ledger_has_grown_again() {
     let (mut stack, mut device, _) = logged("1h");
     let old = dump(&stack);
-    let (lost, other) = (device.run(40..50), device.run(40..60));
+    let lost = device.run(40..50);
+    let other = device.run(40..60);
     stack.send(&device.frames(&lost));
     stack.audit("pump");
     stack.run(&["watch", "--once", "--state", "kept"]).expect(0);
@@ -177,7 +178,8 @@ fn a_registration_signed_again_by_the_owner_renames_nothing() {
 #[test]
 fn a_backend_cannot_drop_a_line_from_cat_by_withholding_it() {
     let (stack, device, log) = logged("1h");
-    let (client, claim) = (stack.client.clone(), device.claims(&log)[10]);
+    let client = stack.client.clone();
+    let claim = device.claims(&log)[10];
     let proxy = Server::start(move |path, _| {
         let body = client.get_bytes(path, &[]).unwrap();
         let Ok(mut segment) = Segment::decode(claim.device, &body) else { return (200, body) };

@@ -76,7 +76,8 @@ fn inject(
     disk: Option<&SmallDisk>,
     comcs: &mut HashMap<String, Running>,
 ) {
-    let (share, outage) = (rng.random_range(1..=3), Duration::from_millis(rng.random_range(500..1500)));
+    let share = rng.random_range(1..=3);
+    let outage = Duration::from_millis(rng.random_range(500..1500));
     match fault {
         Fault::KillBackend => signal(stack.pid("backend.pid"), "SIGKILL"),
         Fault::KillPostgres => signal(stack.pid("postgres.pid"), "SIGKILL"),
@@ -145,7 +146,9 @@ fn every_acknowledged_entry_is_verified_once_whatever_breaks() {
         stack.models((0..8).map(|n| Profile { name: format!("d{n}"), ..Profile::default() }), short_epochs());
     // A second backend shares the work, and carries on each time that the first is killed.
     let (_second, second_url) = stack.serve(&[]);
-    let (stop, mut served, mut comcs) = (AtomicBool::new(false), BTreeSet::new(), HashMap::new());
+    let stop = AtomicBool::new(false);
+    let mut served = BTreeSet::new();
+    let mut comcs = HashMap::new();
 
     let counts = std::thread::scope(|scope| {
         let ending = SetOnDrop(&stop);

@@ -20,10 +20,12 @@ fn a_reader_loses_nothing_and_sees_nothing_twice_under_writers_slow_transactions
          CREATE TRIGGER linger AFTER INSERT ON verdicts EXECUTE FUNCTION linger();
          CREATE TRIGGER linger AFTER INSERT ON entries EXECUTE FUNCTION linger();",
     );
-    let (mut seen, mut next) = (Vec::new(), "/events?limit=37".to_owned());
+    let mut seen = Vec::new();
+    let mut next = "/events?limit=37".to_owned();
     std::thread::scope(|scope| {
         for (device, url) in devices.iter_mut().zip([&stack.env["SEALTRAIL_URL"], &second_url].into_iter().cycle()) {
-            let (stack, log) = (&stack, device.log(300));
+            let stack = &stack;
+            let log = device.log(300);
             scope.spawn(move || {
                 log.chunks(20).for_each(|part| _ = stack.pipe(&["send", "--url", url], &device.frames(part)).expect(0))
             });
@@ -80,7 +82,8 @@ fn every_page_of_every_format_links_on_in_that_format_and_tail_escapes_what_it_s
     stack.send(&stack.sign("pump", b"a|b=c\\ \x1b[2J\r\0\xff\n"));
     stack.audit("pump");
     for format in ["json", "ndjson", "ocsf", "ecs", "cef"] {
-        let (mut path, mut pages) = (format!("/api/v1/events?format={format}&limit=1"), 0);
+        let mut path = format!("/api/v1/events?format={format}&limit=1");
+        let mut pages = 0;
         loop {
             let page = http::admin(&stack, "GET", &path, b"");
             assert_eq!((page.status, page.headers.get_all("link").iter().count()), (200, 1));

@@ -55,7 +55,8 @@ fn late_frames_close_a_gap_and_leave_its_history() {
 
 /// A log with restarts of every kind, and seeded forks, junk, deletions and repeats, in a seeded order.
 fn unruly_log(device: &mut Device, rng: &mut StdRng) -> Vec<Vec<u8>> {
-    let (mut log, mut last) = (device.log(1), 0);
+    let mut log = device.log(1);
+    let mut last = 0;
     for epoch in 0..8 {
         if epoch > 0 {
             let (cause, claimed) =
@@ -67,7 +68,8 @@ fn unruly_log(device: &mut Device, rng: &mut StdRng) -> Vec<Vec<u8>> {
         log.extend(device.run(epoch * 16 + 1..last + 1));
     }
     for _ in 0..10 {
-        let (at, index) = (rng.random_range(0..log.len()), rng.random_range(0..140));
+        let at = rng.random_range(0..log.len());
+        let index = rng.random_range(0..140);
         match rng.random_range(0..5) {
             0 => _ = log.drain(at..(at + 4).min(log.len())),
             1 => log.push(log[at].clone()),
@@ -220,7 +222,8 @@ fn a_fork_taints_every_entry_of_a_device_with_one_key_wherever_it_is_shown() {
 
     let twin = device.sign(19, 0, b"the clone's");
     stack.send(&device.frames(&[twin]));
-    let (audit, id) = (stack.audit("pump"), device.id());
+    let audit = stack.audit("pump");
+    let id = device.id();
     let counts = json!({ "verified": 0, "pending": 0, "tampered": 0, "after_compromise": 11 });
     assert_eq!((&audit.json["verdicts"], audit.findings()), (&counts, vec!["fork 19-19".to_owned()]));
     assert_eq!(stack.findings("pump"), audit.findings());
@@ -237,8 +240,8 @@ fn a_fork_taints_every_entry_of_a_device_with_one_key_wherever_it_is_shown() {
 #[test]
 fn junk_and_far_indexes_from_one_device_do_not_hold_up_another() {
     let stack = Stack::start();
-    let (mut noisy, mut quiet) =
-        (stack.model("noisy", Parameters::default()), stack.model("quiet", Parameters::default()));
+    let mut noisy = stack.model("noisy", Parameters::default());
+    let mut quiet = stack.model("quiet", Parameters::default());
     let mut junk: Vec<_> = noisy.log(20_000).iter().map(|entry| altered(entry)).collect();
     junk.iter_mut().step_by(10).for_each(|entry| entry[5] = 0x0f);
     let log = quiet.log(500);

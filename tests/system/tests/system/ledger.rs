@@ -37,7 +37,8 @@ fn go_accepts_our_checkpoints_and_proofs_and_refuses_altered_ones() {
     });
     assert_eq!(check_with_go(&evidence).expect(0).text(), "301 66001 8\n");
 
-    let (mut wrong_leaf, mut wrong_size) = (evidence.clone(), evidence);
+    let mut wrong_leaf = evidence.clone();
+    let mut wrong_size = evidence;
     wrong_leaf["Inclusions"][2]["Number"] = json!(254);
     wrong_size["Earlier"] = json!(notes[0].replace("\n301\n", "\n302\n"));
     check_with_go(&wrong_leaf).expect(1);

@@ -75,7 +75,8 @@ fn sigterm_stops_everything_and_a_second_up_finds_it_as_it_was() {
     stack.send(&stack.sign("pump", lines(10)));
     stack.audit("pump");
     stack.run(&["up", "--dir", ".", "--port", "0"]).expect_error("another `sealtrail up`");
-    let (token, trust) = (stack.env["SEALTRAIL_TOKEN"].clone(), stack.read("trust.json"));
+    let token = stack.env["SEALTRAIL_TOKEN"].clone();
+    let trust = stack.read("trust.json");
     let pids = ["backend.pid", "postgres.pid", "comc/1a/pid", "comc/3b/pid"].map(|file| stack.pid(file));
 
     assert_eq!(stack.stop(), Some(0));

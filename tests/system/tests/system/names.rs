@@ -31,7 +31,8 @@ fn view(stack: &Stack, id: DeviceId) -> Value {
 /// A backend that shows the name's holder to be a device with an empty log, which it never registered. It
 /// shows `others` to whoever asks for them by id.
 fn showing(stack: &Stack, registration: &Registration, others: Vec<(DeviceId, Value)>) -> Server {
-    let (holder, id) = (stack.id("pump"), registration.record().id().to_string());
+    let holder = stack.id("pump");
+    let id = registration.record().id().to_string();
     let mut shown = view(stack, holder);
     shown["registration"] = BASE64_STANDARD.encode(registration.encode()).into();
     shown["highest_index"] = Value::Null;
@@ -89,7 +90,8 @@ fn a_successor_that_a_stranger_signed_frees_no_name_under_a_kept_checkpoint() {
     let record = stranger.provision("valve", Parameters::default()).record().clone();
     let profile = Profile { name: "valve".into(), heartbeat_seconds: 0, replaces: Some(new) };
     let forged = Registration::sign(record, profile, &stranger.provisioner).unwrap();
-    let (mut holder, mut successor) = (view(&stack, new), view(&stack, new));
+    let mut holder = view(&stack, new);
+    let mut successor = view(&stack, new);
     holder["replaced_by"] = json!(forged.record().id());
     successor["registration"] = BASE64_STANDARD.encode(forged.encode()).into();
     let liar = showing(&stack, &refused.registration, vec![(new, holder), (forged.record().id(), successor)]);
@@ -124,7 +126,8 @@ fn a_successor_that_the_search_by_name_leaves_out_is_found_through_its_predecess
 fn honest_replacements_audit_clean_under_a_pin_and_under_checkpoints_from_before_and_after() {
     let (stack, old, new) = replaced();
     stack.keep_checkpoint("kept");
-    let (old, new) = (old.to_string(), new.to_string());
+    let old = old.to_string();
+    let new = new.to_string();
     std::fs::copy(stack.path("trust.json"), stack.path("pinned.json")).unwrap();
     stack.run(&["trust", "pin", "pump", &new, "--trust", "pinned.json"]).expect(0);
     for device in ["pump", &old, &new] {
@@ -220,7 +223,8 @@ fn what_a_provisioner_signed_after_its_retirement_frees_no_name_though_the_ledge
     stack.keep_checkpoint("kept");
 
     // Under the auditor's trust file, the stack's key is the old one, and the world's is the one in service.
-    let (old_key, new_key) = (stack.trust().provisioners[0].key, world.trust.provisioners.remove(0).key);
+    let old_key = stack.trust().provisioners[0].key;
+    let new_key = world.trust.provisioners.remove(0).key;
     std::fs::copy(stack.path("trust.json"), stack.path("mine.json")).unwrap();
     let edit = |words: &[&str]| stack.run(&[&["trust"], words, &["--trust", "mine.json"]].concat()).expect(0);
     edit(&["add-key", "provisioner", &new_key.to_string()]);

@@ -37,7 +37,8 @@ fn start_from(backup: &Path, dump: &str, folder: &Path) -> Stack {
 
 #[test]
 fn a_backup_restored_elsewhere_audits_clean_and_goes_on() {
-    let (mut old, folder) = (Stack::start(), tempfile::tempdir().unwrap());
+    let mut old = Stack::start();
+    let folder = tempfile::tempdir().unwrap();
     old.provision("pump", &[]);
     old.send(&old.sign("pump", lines(300)));
     old.audit("pump");
@@ -54,7 +55,8 @@ fn a_backup_restored_elsewhere_audits_clean_and_goes_on() {
 
 #[test]
 fn what_the_first_release_stored_opens_whole() {
-    let (fixture, folder) = (repository().join("tests/fixtures/stack-1"), tempfile::tempdir().unwrap());
+    let fixture = repository().join("tests/fixtures/stack-1");
+    let folder = tempfile::tempdir().unwrap();
     let stack = start_from(&fixture, &fs::read_to_string(fixture.join("dump.sql")).unwrap(), folder.path());
     let [kept, later] = ["checkpoint", "later.frames"].map(|file| fixture.join(file).display().to_string());
     let audit = stack.audit_with("pump", &["--checkpoint", &kept]);

@@ -23,7 +23,8 @@ fn frames_reach_the_backend_through_the_gateway_after_boot_noise() {
 #[test]
 fn a_sink_resumes_from_its_durable_cursor_and_a_dead_one_delays_nothing() {
     let stack = Stack::start();
-    let (receiver, dead) = (TcpListener::bind("127.0.0.1:0").unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let receiver = TcpListener::bind("127.0.0.1:0").unwrap();
+    let dead = TcpListener::bind("127.0.0.1:0").unwrap();
     let sink = |name, listener: &TcpListener| {
         format!("[[sinks]]\nname = '{name}'\ntype = 'syslog'\nurl = 'tcp://{}'\n", listener.local_addr().unwrap())
     };

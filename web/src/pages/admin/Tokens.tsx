@@ -59,7 +59,9 @@ function TokenRow({
   now: number;
 }): ReactNode {
   const revoke = api.useMutation('delete', '/api/v1/tokens/{id}');
-  const [isOwn, isExpired, end] = [use(Caller)?.id === id, expires != null && expires <= now, revoked ?? expires];
+  const isOwn = use(Caller)?.id === id;
+  const isExpired = expires != null && expires <= now;
+  const end = revoked ?? expires;
   const state = revoked != null ? 'Revoked' : isExpired ? 'Expired' : expires != null ? 'Valid until' : 'Valid';
   const isValid = revoked == null && !isExpired;
   return (

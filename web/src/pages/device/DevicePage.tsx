@@ -96,7 +96,8 @@ function Summary({ device }: { device: Device }): ReactNode {
 }
 
 function Actions({ device }: { device: Device }): ReactNode {
-  const [isAuditor, isAdmin] = [useRole('auditor'), useRole('admin')];
+  const isAuditor = useRole('auditor');
+  const isAdmin = useRole('admin');
   const retire = api.useMutation('post', '/api/v1/devices/{id}/retirement');
   if (!isAuditor) return null;
   return (

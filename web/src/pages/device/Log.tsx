@@ -17,7 +17,9 @@ interface Props {
 
 export function Log({ device, isShown, onView }: Props): ReactNode {
   const view = useView();
-  const [filters, at, isLive] = [filtersOf(view), view.number('at'), view.text('live') === 'on'];
+  const filters = filtersOf(view);
+  const at = view.number('at');
+  const isLive = view.text('live') === 'on';
   const log = useLog(device, isLive ? 'end' : (at ?? 0), filters);
   const card = useRef<HTMLElement>(null);
   const visit = useVisit(`${view.text('from')}-${view.text('to')}`);

@@ -73,7 +73,8 @@ function labelOf(row: Row): Label {
 }
 
 function describeGap(row: Row): string {
-  const [place, size] = [indexes(row.first, row.last), entries(row.last - row.first + 1)];
+  const place = indexes(row.first, row.last);
+  const size = entries(row.last - row.first + 1);
   if (row.type === 'unused') return `The restart below skipped ${place}.`;
   if (row.type !== 'absent') return `Nothing stands at ${place}, and nothing explains that yet.`;
   if (row.finding.kind === 'missing') return `${capital(size)} missing at ${place}.`;
@@ -118,7 +119,8 @@ function Excerpt({ text, search }: { text: string; search?: string }): ReactNode
       </code>
     );
   }
-  const [start, end] = [found > 40 ? found - 20 : 0, found + search.length];
+  const start = found > 40 ? found - 20 : 0;
+  const end = found + search.length;
   return (
     <code>
       {start > 0 && '…'}

@@ -32,7 +32,8 @@ export function LogTable({ log, rows, anchor, visit, search, onView }: Props): R
   });
   const laidOut = useRef<{ rows: Row[]; visit: string }>(undefined);
   useLayoutEffect(() => {
-    const [element, before] = [scroller.current!, laidOut.current];
+    const element = scroller.current!;
+    const before = laidOut.current;
     element.scrollTop =
       before?.visit === visit ? keptOffset(element, before.rows, rows, anchor) : anchorOffset(rows, anchor);
     laidOut.current = { rows, visit };
@@ -46,7 +47,8 @@ export function LogTable({ log, rows, anchor, visit, search, onView }: Props): R
     if (scrollHeight - scrollTop - clientHeight < MARGIN_ROWS * ROW_HEIGHT) log.readLater?.();
   });
   const items = virtual.getVirtualItems();
-  const [first, last] = [rows[startIndex]?.first, rows[endIndex]?.last];
+  const first = rows[startIndex]?.first;
+  const last = rows[endIndex]?.last;
   useEffect(() => {
     if (first !== undefined && last !== undefined) onView({ first, last });
   }, [first, last, onView]);

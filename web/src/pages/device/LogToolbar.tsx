@@ -30,7 +30,8 @@ export function filtersOf(view: View): Filters {
 /** `lastIndex` is where the log stays when the live tail is switched off. */
 export function LogToolbar({ lastIndex }: { lastIndex?: number }): ReactNode {
   const view = useView();
-  const [filters, isLive] = [filtersOf(view), view.text('live') === 'on'];
+  const filters = filtersOf(view);
+  const isLive = view.text('live') === 'on';
   const [wantsTimes, setWantsTimes] = useState(false);
   const showsTimes = wantsTimes || !!(filters.received_from ?? filters.received_to);
   const filter = (name: string, value?: string): void => view.set({ [name]: value, at: undefined }, { replace: true });

@@ -17,7 +17,9 @@ const ZOOM = 4;
 
 export function StripCard({ device, inView }: { device: Device; inView: InView }): ReactNode {
   const view = useView();
-  const [from, to, at] = [view.number('from'), view.number('to'), view.number('at')];
+  const from = view.number('from');
+  const to = view.number('to');
+  const at = view.number('at');
   const path = { id: device.id };
   const whole = api.useQuery('get', '/api/v1/devices/{id}/strip', { params: { path, query: { cells: CELLS } } });
   const part = api.useQuery(

@@ -31,7 +31,8 @@ export function StripTracks({ strip, inView, onGo, onZoom }: Props): ReactNode {
   const { first_index: first, last_index: last } = strip;
   const size = last - first + 1;
   const place = (range: IndexRange): CSSProperties => {
-    const [from, to] = [Math.max(range.first, first), Math.min(range.last, last)];
+    const from = Math.max(range.first, first);
+    const to = Math.min(range.last, last);
     return { left: `${(100 * (from - first)) / size}%`, width: `${(100 * (to - from + 1)) / size}%` };
   };
   const indexAt = (event: PointerEvent): number => {
@@ -102,7 +103,8 @@ function Shading({
 
 /** A track is one stop for the Tab key, and the arrow keys move along it. */
 function moveAlong(event: KeyboardEvent): void {
-  const [mark, track] = [event.target as HTMLElement, event.currentTarget];
+  const mark = event.target as HTMLElement;
+  const track = event.currentTarget;
   const targets: Record<string, Element | null> = {
     ArrowLeft: mark.previousElementSibling,
     ArrowRight: mark.nextElementSibling,

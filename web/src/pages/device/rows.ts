@@ -52,7 +52,8 @@ function gapRows(gap: IndexRange, absences: Finding[], neverUsedFrom?: number): 
   const rows: Row[] = [];
   let next = gap.first;
   for (const finding of absences) {
-    const [first, last] = [Math.max(next, finding.first_index), Math.min(gap.last, finding.last_index)];
+    const first = Math.max(next, finding.first_index);
+    const last = Math.min(gap.last, finding.last_index);
     if (first > last) continue;
     rows.push(...unnamedRows(next, first - 1, neverUsedFrom), {
       type: 'absent',

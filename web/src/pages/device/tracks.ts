@@ -33,7 +33,8 @@ export function tracksOf(strip: Strip): Track[] {
   const marked = new Map(strip.cells.map((cell) => [cell.number, cell.marks]));
   const tracks = keysOf(LABELS).map((kind): Track => ({ kind, label: LABELS[kind], runs: [] }));
   for (let cell = 0, start = strip.first_index; start <= strip.last_index; cell++, start += strip.cell_width) {
-    const [marks, end] = [marked.get(cell) ?? {}, Math.min(start + strip.cell_width - 1, strip.last_index)];
+    const marks = marked.get(cell) ?? {};
+    const end = Math.min(start + strip.cell_width - 1, strip.last_index);
     for (const { kind, runs } of tracks) {
       const first = kind === 'verified' ? verifiedFrom(strip, marks, start) : marks[kind];
       if (first === undefined) continue;

@@ -63,7 +63,8 @@ export function useLog(device: string, anchor: Anchor, filters: Filters): LogWin
     isLive,
   );
   const later = useSide({ ...filters, device, from_index: isLive ? undefined : anchor }, !isLive, false);
-  const [before, after] = [anchor === 0 ? NONE : earlier.data, isLive ? NONE : later.data];
+  const before = anchor === 0 ? NONE : earlier.data;
+  const after = isLive ? NONE : later.data;
   const entries = useMemo(() => before && after && [...before.toReversed(), ...after], [before, after]);
 
   const first = earlier.hasNextPage ? (entries?.[0]?.index ?? 0) : 0;
@@ -74,7 +75,8 @@ export function useLog(device: string, anchor: Anchor, filters: Filters): LogWin
     { params: { query: { device, from_index: first, to_index: last, limit: 1000 } } },
     { enabled: !!entries, placeholderData: keepPreviousData },
   );
-  const [found, filtered] = [findings.data?.findings, isFiltered(filters)];
+  const found = findings.data?.findings;
+  const filtered = isFiltered(filters);
   const isReady = !findings.isPending;
   const rows = useMemo(() => {
     if (!entries) return undefined;

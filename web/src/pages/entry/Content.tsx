@@ -76,7 +76,9 @@ interface SideProps {
 function Side({ evidence, against, format, changed }: SideProps): ReactNode {
   const { entry } = evidence;
   const bytes = useMemo(() => fromBase64(entry.payload_base64), [entry.payload_base64]);
-  const [label, role, record] = [VERDICTS[entry.verdict], against && roleOf(evidence, against), describeRecord(entry)];
+  const label = VERDICTS[entry.verdict];
+  const role = against && roleOf(evidence, against);
+  const record = describeRecord(entry);
   const marked = (shown: ReactNode, read: (of: Evidence) => unknown): ReactNode =>
     against && read(against) !== read(evidence) ? <mark>{shown}</mark> : shown;
   return (

@@ -16,7 +16,8 @@ import { ExportForm } from './ExportForm';
 import { PastExports } from './PastExports';
 
 export function ExportPage(): ReactNode {
-  const [id, isAuditor] = [useView().text('device'), useRole('auditor')];
+  const id = useView().text('device');
+  const isAuditor = useRole('auditor');
   return (
     <Page
       title="Export"

@@ -16,7 +16,8 @@ import { FindingList } from './FindingList';
 export function FindingsPage(): ReactNode {
   const view = useView();
   const state = view.choice('state', ['resolved', 'all'] as const) ?? ('open' as const);
-  const [kind, seen] = [view.choice('kind', keysOf(FINDINGS)), view.choice('acknowledged', ['yes', 'no'])];
+  const kind = view.choice('kind', keysOf(FINDINGS));
+  const seen = view.choice('acknowledged', ['yes', 'no']);
   const device = view.text('device') || undefined;
   const query = {
     state,

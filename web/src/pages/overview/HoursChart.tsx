@@ -21,7 +21,8 @@ export default function HoursChart({ hours }: { hours: Hour[] }): ReactNode {
 }
 
 function Series({ hours, verdict }: { hours: Hour[]; verdict: 'verified' | 'tampered' }): ReactNode {
-  const [chosen, label] = [useStore(zone), VERDICTS[verdict]];
+  const chosen = useStore(zone);
+  const label = VERDICTS[verdict];
   const total = hours.reduce((sum, hour) => sum + hour[verdict], 0);
   return (
     <figure className={`chart ${label.tone}`}>

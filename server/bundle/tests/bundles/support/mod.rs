@@ -132,7 +132,8 @@ impl Files {
         let mut zip = ZipArchive::new(Cursor::new(zip)).unwrap();
         let count = zip.len();
         let read = |index| {
-            let (mut member, mut bytes) = (zip.by_index(index).unwrap(), Vec::new());
+            let mut member = zip.by_index(index).unwrap();
+            let mut bytes = Vec::new();
             member.read_to_end(&mut bytes).unwrap();
             (member.name().unwrap().into(), bytes)
         };

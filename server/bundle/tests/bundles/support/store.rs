@@ -74,8 +74,8 @@ impl Store {
         world.trust.comcs.retain(|comc| comc.share <= 3);
         world.trust.export_keys.push(TrustedKey::new(PublicKey::of(&export_key())));
         world.trust.ledger_keys.push(TrustedKey::new(ledger_signer().verifier_key().into()));
-        let (stranger, device) =
-            (world.provision("stranger-7", Parameters::default()), world.provision(name, parameters));
+        let stranger = world.provision("stranger-7", Parameters::default());
+        let device = world.provision(name, parameters);
         let mut ledger = Ledger::default();
         for device in [&stranger, &device] {
             ledger.append(&Leaf::Registration(device.registration.encode()));
@@ -149,7 +149,8 @@ impl Source for Store {
 
     fn segment(&mut self, index: u32) -> Result<Option<Segment>> {
         let mut onwards = self.segments.range(index / INDEXES..);
-        let (found, next) = (onwards.next(), onwards.next().map(|(number, _)| number * INDEXES));
+        let found = onwards.next();
+        let next = onwards.next().map(|(number, _)| number * INDEXES);
         Ok(found.map(|(_, segment)| Segment { next, ..segment.clone() }))
     }
 

@@ -101,7 +101,9 @@ fn alarms(world: &World) -> Vec<(&'static str, Alarm)> {
         alarms.push(("the backend", Alarm { is_open: found["resolved"].is_null(), ..alarm }));
     }
     for event in world.stack.events() {
-        let (device, first, last) = (&event["device"]["id"], &event["first_index"], &event["last_index"]);
+        let device = &event["device"]["id"];
+        let first = &event["first_index"];
+        let last = &event["last_index"];
         let accusation = match event["type"].as_str().unwrap() {
             "finding" => alarm(&event["kind"], device, first, last),
             "entry" if event["verdict"] == "tampered" => {
