@@ -59,7 +59,7 @@ pub struct DeviceView {
     // The first release's backend does not send it.
     #[cfg_attr(feature = "openapi", schema(value_type = u64))]
     pub registration_leaf: Option<u64>,
-    /// Its sealed records were changed in the database, so nothing here can be relied on.
+    /// Its sealed records or its part of the ledger may have been changed in the database, so nothing here can be relied on.
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]
     pub records_altered: bool,

@@ -31,9 +31,7 @@ impl Facts {
         let has_one_key = !device.parameters().scheme.is_forward_secure();
         let taint = Taint { is_forked: has_one_key && summary.forked, ..Taint::of(device.record(), declarations) };
         let may_hide_taint = !dossier.is_sound || has_one_key && !summary.is_sound;
-        let others_can_sign = may_hide_taint
-            || trust.unburnt_shares(device.parameters().shares) == 0
-            || trust.provisioner(&device.registration).is_err();
+        let others_can_sign = may_hide_taint || is_disowned(trust, device);
         Self { dossier, summary, taint, others_can_sign }
     }
 
@@ -70,6 +68,11 @@ impl Facts {
         let is_tainted = self.taint.covers(entry.claim.index, entry.leaf.map(|leaf| leaf as u64));
         Verdict::of(entry.decision, is_tainted, self.others_can_sign)
     }
+}
+
+/// Whether the trust file has burnt all of the device's shares, or revoked its provisioner.
+pub fn is_disowned(trust: &Trust, device: &Device) -> bool {
+    trust.unburnt_shares(device.parameters().shares) == 0 || trust.provisioner(&device.registration).is_err()
 }
 
 /// Tells the feed which verdicts have changed since the device's taint was `before`.

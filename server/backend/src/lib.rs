@@ -11,6 +11,7 @@ mod api;
 mod comcs;
 mod compromises;
 pub mod config;
+mod damage;
 mod export;
 mod facts;
 mod feed;

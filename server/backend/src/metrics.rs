@@ -14,6 +14,7 @@ pub struct Metrics {
     verdicts: Family<Label, Counter>,
     responses: Family<Label, Counter>,
     job_failures: Family<Label, Counter>,
+    scrub_passes: Family<Label, Counter>,
     pub verdict_delay: Histogram,
     pub pending: Gauge,
     pub ledger_size: Gauge,
@@ -29,6 +30,7 @@ impl Default for Metrics {
             verdicts: Family::default(),
             responses: Family::default(),
             job_failures: Family::default(),
+            scrub_passes: Family::default(),
             verdict_delay: Histogram::new(exponential_buckets(0.005, 2.0, 16)),
             pending: Gauge::default(),
             ledger_size: Gauge::default(),
@@ -39,6 +41,7 @@ impl Default for Metrics {
         m.registry.register("verdicts", "Entries decided, by verdict", m.verdicts.clone());
         m.registry.register("responses", "HTTP responses, by status", m.responses.clone());
         m.registry.register("job_failures", "Failed steps of background jobs", m.job_failures.clone());
+        m.registry.register("scrub_passes", "Whole passes of the scrub, by what it read", m.scrub_passes.clone());
         m.registry.register("verdict_delay_seconds", "The wait of each batch's oldest entry", m.verdict_delay.clone());
         m.registry.register("pending_entries", "Entries that wait for a verdict", m.pending.clone());
         m.registry.register("ledger_size", "Leaves in the ledger", m.ledger_size.clone());
@@ -63,6 +66,10 @@ impl Metrics {
 
     pub fn count_job_failure(&self, job: &str) {
         self.job_failures.get_or_create(&[("job", job.into())]).inc();
+    }
+
+    pub fn count_scrub_pass(&self, over: &str) {
+        self.scrub_passes.get_or_create(&[("over", over.into())]).inc();
     }
 
     pub fn render(&self) -> String {

@@ -6,6 +6,7 @@ use tokio::sync::Notify;
 
 use crate::comcs::Network;
 use crate::config::Config;
+use crate::damage::Damage;
 use crate::keys::Keys;
 use crate::listening::Listening;
 use crate::metrics::Metrics;
@@ -18,6 +19,7 @@ pub struct State {
     pub store: Store,
     pub keys: Keys,
     pub listening: Listening,
+    pub damage: Damage,
     pub devices: DeviceCache,
     pub metrics: Metrics,
     /// Rung when entries have been queued.
@@ -37,6 +39,7 @@ impl State {
             store,
             keys,
             listening: Listening::default(),
+            damage: Damage::default(),
             devices,
             metrics: Metrics::default(),
             queued: Notify::new(),

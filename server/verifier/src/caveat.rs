@@ -84,7 +84,8 @@ impl Caveat {
                  may have. To verify them, give --checkpoint with one that you kept from before that."
             ),
             Self::UnprovenRegistration => "The key that named this device was retired after a checkpoint, and \
-                                           nothing links the bundle to it. Ask for a new export."
+                                           nothing links the bundle to it. Ask for a new export, with no --checkpoint or \
+                                           with one from after the device was registered."
                 .into(),
             Self::UnprovenTimes { entries } => format!(
                 "The ledger is not shown to hold {entries} of the genuine entries, so their arrival times are the \

@@ -54,7 +54,7 @@ impl DeviceSource {
         let facts = Facts::of(&self.state, db, &self.device).await?;
         let leaves = Log::on(db).count_leaves(number, 0..=i64::MAX, i64::MAX).await?;
         let lacks_its_fork = facts.summary.forked && Log::on(db).first_fork(number).await?.is_none();
-        Ok(!facts.are_sound() || leaves < facts.summary.leaves || lacks_its_fork)
+        Ok(self.state.damage.may_touch(number) || !facts.are_sound() || leaves < facts.summary.leaves || lacks_its_fork)
     }
 
     /// By the sealed times. A verdict whose seal does not hold may have had any time, and so counts as inside.

@@ -14,8 +14,9 @@ use sealtrail_verifier::finding::Counts;
 use self::signs::{OpenFindings, Signs};
 pub use self::view::views;
 use crate::compromises;
-use crate::facts::Facts;
+use crate::facts::{Facts, is_disowned};
 use crate::state::State;
+use crate::store::devices::Devices;
 use crate::store::fleet::{self, Listed, Search};
 use crate::store::log::Log;
 use crate::store::{Db, Result, findings, fixed, queue};
@@ -60,16 +61,29 @@ async fn with_states(state: &State, db: &mut Db, search: &Search<'_>) -> Result<
     let declared = declared(state, db).await?;
     let open = OpenFindings::by_device(findings::open_counts(db, None).await?);
     let waiting = queue::waiting_devices(db).await?;
+    let disowned = disowned(state, db).await?;
     let signs = |row: &Listed| Signs {
         is_declared: declared.contains(&DeviceId(fixed(&row.id))),
         open: open.get(&row.number).copied().unwrap_or_default(),
-        records_altered: false,
-        has_waiting: waiting.contains(&row.number),
+        records_altered: state.damage.may_touch(row.number),
+        has_pending: waiting.contains(&row.number) || row.has_verified && disowned.contains_key(&row.number),
         is_retired: row.is_retired,
         is_closed: row.is_closed,
         has_verified: row.has_verified,
     };
     Ok(listed.iter().map(|row| (row.number, signs(row).state())).collect())
+}
+
+/// The devices whose entries all read as pending because of the trust file. Most trust files have none to look for.
+async fn disowned(state: &State, db: &mut Db) -> Result<Devices> {
+    let trust = &state.network().trust;
+    if trust.burnt_shares.is_empty() && trust.provisioners.iter().all(|key| !key.revoked) {
+        return Ok(Devices::new());
+    }
+    let numbers = fleet::numbers(db, 0, i64::MAX).await?;
+    let mut devices = state.devices.by_numbers(db, numbers).await?;
+    devices.retain(|_, device| is_disowned(trust, device));
+    Ok(devices)
 }
 
 /// The devices with a declaration in the ledger or in the trust file.
@@ -86,11 +100,18 @@ pub async fn totals(state: &State, db: &mut Db, pending: i64) -> Result<(i64, Co
     let declared = declared(state, db).await?;
     let mut devices = state.devices.by_numbers(db, forked).await?;
     devices.extend(state.devices.by_ids(db, declared).await?.into_values().map(|device| (device.number, device)));
+    devices.extend(disowned(state, db).await?);
     let mut tainted = 0;
+    let mut doubted = 0;
     for (number, facts) in Facts::of_all(state, db, &devices).await? {
-        tainted += Log::on(db).affected(number, facts.taint, Taint::default()).await?.entries;
+        let affected = Log::on(db).affected(number, facts.taint, Taint::default()).await?.entries;
+        tainted += affected;
+        if facts.others_can_sign {
+            doubted += facts.summary.verified.saturating_sub(affected).max(0);
+        }
     }
-    Ok((totals.devices, counts(totals.verified, pending, totals.tampered, tainted)))
+    let verified = totals.verified.saturating_sub(doubted);
+    Ok((totals.devices, counts(verified, pending.saturating_add(doubted), totals.tampered, tainted)))
 }
 
 /// `tainted` is a part of `verified`.

@@ -28,6 +28,7 @@ pub async fn views(state: &State, db: &mut Db, numbers: &[i32]) -> Result<Vec<De
         let Some(device) = devices.get(number) else { continue };
         let standing = Standing {
             facts: &facts[number],
+            may_be_damaged: state.damage.may_touch(*number),
             open: open.get(number).copied().unwrap_or_default(),
             waiting: waiting.iter().filter(|pack| pack.device == *number).collect(),
             tainted: Log::on(db).affected(*number, facts[number].taint, Taint::default()).await?.entries,
@@ -39,6 +40,7 @@ pub async fn views(state: &State, db: &mut Db, numbers: &[i32]) -> Result<Vec<De
 
 struct Standing<'a> {
     facts: &'a Facts,
+    may_be_damaged: bool,
     open: OpenFindings,
     waiting: Vec<&'a Waiting>,
     tainted: i64,
@@ -49,8 +51,8 @@ impl Standing<'_> {
         Signs {
             is_declared: self.facts.taint.from_index.is_some(),
             open: self.open,
-            records_altered: !self.facts.are_sound(),
-            has_waiting: !self.waiting.is_empty(),
+            records_altered: !self.facts.are_sound() || self.may_be_damaged,
+            has_pending: self.verdicts().pending > 0,
             is_retired: self.facts.dossier.retired().is_some(),
             is_closed: self.facts.summary.closed,
             has_verified: self.facts.summary.highest_verified.is_some(),

@@ -47,10 +47,14 @@ pub fn start(state: &Arc<State>) -> JoinSet<()> {
     repeat(&mut jobs, state, "probe", |state, _| async move { upkeep::probe(&state).await.map(|()| SECOND) });
     repeat(&mut jobs, state, "reload", |state, _| async move { state.refresh_network().map(|()| SECOND) });
     repeat(&mut jobs, state, "scrub", |state, _| async move {
-        scrub::pass(&state).await.map(|()| state.config.scrub_pause)
+        scrub::pass(&state).await?;
+        state.metrics.count_scrub_pass("logs");
+        Ok(state.config.scrub_pause)
     });
     repeat(&mut jobs, state, "scrub the ledger", |state, _| async move {
-        ledger_scrub::pass(&state).await.map(|()| state.config.scrub_pause)
+        ledger_scrub::pass(&state).await?;
+        state.metrics.count_scrub_pass("ledger");
+        Ok(state.config.scrub_pause)
     });
     if state.config.tsa_url.is_some() {
         repeat(&mut jobs, state, "timestamp", |state, _| async move {

@@ -78,11 +78,16 @@ pub fn corrected(stored: &Summary, counted: &Summary) -> Summary {
     if !stored.is_sound {
         return counted.clone();
     }
+    let highest_decided = stored.highest_decided.max(counted.highest_decided);
+    // With nothing gone the rows are the whole truth, even of a summary that a new seal key took as it stood.
+    if counted.verified >= stored.leaves.max(counted.leaves) {
+        return Summary { highest_decided, ..counted.clone() };
+    }
     let end = if counted.highest_verified > stored.highest_verified { counted } else { stored };
     Summary {
         leaves: stored.leaves.max(counted.leaves),
         highest_verified: end.highest_verified,
-        highest_decided: stored.highest_decided.max(counted.highest_decided),
+        highest_decided,
         closed: end.closed,
         last_heard: end.last_heard,
         forked: stored.forked || counted.forked,
@@ -115,6 +120,12 @@ mod tests {
     #[test]
     fn an_earlier_summary_that_was_put_back_catches_up() {
         assert_eq!(corrected(&of_log(30), &of_log(40)), of_log(40));
+    }
+
+    #[test]
+    fn a_sealed_summary_yields_to_rows_that_are_all_there() {
+        let adopted = Summary { closed: true, forked: true, last_heard: Some(i64::MAX), ..of_log(40) };
+        assert_eq!(corrected(&adopted, &of_log(40)), of_log(40));
     }
 
     #[test]

@@ -57,11 +57,12 @@ pub fn add_to(report: &mut Report, client: &Client, device: &Listed, last_seen: 
         }
     }
     report.findings = coalesce([std::mem::take(&mut report.findings), believed].concat());
+    add_fleets_mismatch(report, client)?;
     let altered = past_the_end(report, Detail::LedgerMismatch { leaf: None });
     if (device.view.records_altered || lacks_counted_entries(report, device)) && !is_known(report, &altered) {
         report.findings.push(altered);
     }
-    add_fleets_mismatch(report, client)
+    Ok(())
 }
 
 /// Whether the backend counts more genuine entries than it showed, with no gap to tell where: one side of a fork is gone.

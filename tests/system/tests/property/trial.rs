@@ -51,6 +51,7 @@ pub fn prepare(world: &mut World, rng: &mut StdRng) -> Arena {
         }
     }
     let stories = world.truth.registered().map(|unit| (unit, Story::as_stored(world, unit))).collect();
+    world.wait_for_the_scrub();
     owner::save_database(world);
     Arena { stories }
 }

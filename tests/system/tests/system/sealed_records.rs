@@ -201,3 +201,36 @@ fn an_event_that_was_changed_or_removed_gives_a_finding_in_its_place() {
     stack.sql("UPDATE events SET body = replace(body, 'opened', 'resolved'); DELETE FROM verdicts WHERE idx = 3");
     assert_eq!(told(&stack), ["opened ledger_mismatch"; 2]);
 }
+
+#[test]
+fn damage_counts_even_when_the_database_refuses_its_finding() {
+    let stack = stack(SCRUBBED);
+    let mut device = logging(&stack, "pump", short_epochs());
+    stack.sql("CREATE TABLE earlier AS SELECT * FROM progress");
+    let later = device.run(10..15);
+    stack.send(&device.frames(&later));
+    assert_eq!(stack.audit("pump").status, 0);
+    stack.sql(
+        "BEGIN; ALTER TABLE findings ADD CHECK (kind <> 'ledger_mismatch');
+         DELETE FROM progress; INSERT INTO progress SELECT * FROM earlier;
+         DELETE FROM entries WHERE idx >= 10; DELETE FROM verdicts WHERE idx >= 10; COMMIT",
+    );
+    wait_for("the scrub", || (stack.get("/overview")["device_states"] == json!({"findings": 1})).then_some(()));
+    assert_eq!(stack.get("/findings")["findings"], json!([]));
+    assert_eq!(stack.audit("pump").findings(), ["ledger_mismatch 10-10"]);
+    stack.run(&["export", "pump", "-o", "pump.zip"]).expect_error("ledger_mismatch");
+}
+
+#[test]
+fn the_devices_of_a_revoked_provisioner_are_nowhere_shown_as_in_order() {
+    let stack = stack(UNSCRUBBED);
+    logging(&stack, "pump", short_epochs());
+    let trust: Value = serde_json::from_slice(&std::fs::read(&stack.env["SEALTRAIL_TRUST"]).unwrap()).unwrap();
+    let new = stack.run(&["keygen", "provisioner", "-o", "new.key"]).expect(0).text();
+    stack.run(&["trust", "add-key", "provisioner", new.trim()]).expect(0);
+    stack.run(&["trust", "revoke-key", "provisioner", trust["provisioners"][0]["key"].as_str().unwrap()]).expect(0);
+    wait_for("the trust file", || (stack.get("/devices")["devices"][0]["state"] == "pending").then_some(()));
+    let overview = stack.get("/overview");
+    assert_eq!(overview["device_states"], json!({"pending": 1}));
+    assert_eq!([&overview["verdicts"]["verified"], &overview["verdicts"]["pending"]], [0, 10]);
+}

@@ -31,7 +31,9 @@ pub async fn pass(state: &State) -> anyhow::Result<()> {
     stand_back(state, start).await?;
 
     count_leaves(state, &checkpoint, &mut census).await?;
-    report(state, &open_before, &census.mismatches()).await
+    let mismatches = census.mismatches();
+    state.damage.replace(mismatches.keys().copied());
+    report(state, &open_before, &mismatches).await
 }
 
 async fn open(state: &State, db: &mut Db) -> Result<Vec<StoredFinding>> {

@@ -56,6 +56,14 @@ impl World {
         self.restart_backend();
     }
 
+    /// Waits until the present backend has scrubbed the logs and the ledger once.
+    pub fn wait_for_the_scrub(&self) {
+        wait_for("the scrub", || {
+            let metrics = String::from_utf8(self.stack.client.get_bytes("/metrics", &[]).unwrap()).unwrap();
+            (metrics.matches("sealtrail_scrub_passes_total{").count() == 2).then_some(())
+        });
+    }
+
     /// `up` starts it again, on the same port.
     pub fn restart_backend(&self) {
         let old = self.stack.pid("backend.pid");
