@@ -72,6 +72,8 @@ pub struct DeviceView {
     /// When that entry was received.
     pub last_heard: Option<i64>,
     pub compromised_from: Option<u32>,
+    /// For a compromised device with one key: only entries whose leaf lies below this one are spared.
+    pub compromised_from_leaf: Option<u64>,
     /// When the entry that has waited longest for its verdict was received, or a little earlier.
     pub oldest_pending: Option<i64>,
     /// The provisioner's signed bytes, in base64. A checker takes everything from these.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use sealtrail_api::event::{self, Body};
 use sealtrail_verifier::compromise::Taint;
-use sealtrail_verifier::{Trust, Verdict};
+use sealtrail_verifier::finding::Counts;
+use sealtrail_verifier::{Decision, Trust, Verdict};
 
 use crate::ledger::Commit;
 use crate::state::State;
@@ -68,11 +69,24 @@ impl Facts {
         let is_tainted = self.taint.covers(entry.claim.index, entry.leaf.map(|leaf| leaf as u64));
         Verdict::of(entry.decision, is_tainted, self.others_can_sign)
     }
+
+    /// Adds the verdicts on the entries whose signatures hold, of which the taint covers `tainted`.
+    pub fn count_genuine(&self, tainted: i64, counts: &mut Counts) {
+        let spared = self.summary.verified.saturating_sub(tainted);
+        for (is_tainted, count) in [(true, tainted), (false, spared)] {
+            counts.add(Verdict::of(Decision::Verified, is_tainted, self.others_can_sign), count.max(0) as u64);
+        }
+    }
 }
 
 /// Whether the trust file has burnt all of the device's shares, or revoked its provisioner.
 pub fn is_disowned(trust: &Trust, device: &Device) -> bool {
     trust.unburnt_shares(device.parameters().shares) == 0 || trust.provisioner(&device.registration).is_err()
+}
+
+/// False for most trust files, which then need no device to be looked at.
+pub fn may_disown(trust: &Trust) -> bool {
+    !trust.burnt_shares.is_empty() || trust.provisioners.iter().any(|key| key.revoked)
 }
 
 /// Tells the feed which verdicts have changed since the device's taint was `before`.
@@ -94,4 +108,23 @@ pub async fn announce_taint(commit: &mut Commit<'_>, device: &Device, before: Ta
         }));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn counted(tainted: i64, others_can_sign: bool) -> Counts {
+        let summary = Summary { verified: 10, ..Summary::new(1) };
+        let facts = Facts { dossier: Dossier::default(), summary, taint: Taint::default(), others_can_sign };
+        let mut counts = Counts::default();
+        facts.count_genuine(tainted, &mut counts);
+        counts
+    }
+
+    #[test]
+    fn counts_split_at_the_taint_unless_no_signature_proves_anything() {
+        assert_eq!(counted(3, false), Counts { verified: 7, after_compromise: 3, ..Counts::default() });
+        assert_eq!(counted(3, true), Counts { pending: 10, ..Counts::default() });
+    }
 }

@@ -8,6 +8,7 @@
 
 mod adoption;
 mod api;
+mod chain;
 mod comcs;
 mod compromises;
 pub mod config;
@@ -17,6 +18,7 @@ mod facts;
 mod feed;
 mod findings;
 mod fleet;
+mod health;
 mod ingest;
 mod jobs;
 pub mod keys;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use sealtrail_verifier::Verdict;
 use sealtrail_verifier::compromise::Taint;
 
-use crate::facts::Facts;
+use crate::facts::{Facts, may_disown};
 use crate::state::State;
 use crate::store::Result;
 use crate::store::devices::{Device, Devices};
@@ -30,7 +30,7 @@ pub async fn search(
         Some(device) => Some(Facts::of(state, &mut db, device).await?),
         None => None,
     };
-    let is_doubted = own.as_ref().map_or(!state.network().trust.burnt_shares.is_empty(), |own| own.others_can_sign);
+    let is_doubted = own.as_ref().map_or(may_disown(&state.network().trust), |own| own.others_can_sign);
     search.device = device.map(|device| device.number);
     narrow(&mut search, verdict, own.map(|own| own.taint), is_doubted);
 

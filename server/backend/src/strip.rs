@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use futures_util::TryStreamExt;
 use sealtrail_verifier::compromise::Taint;
 use sealtrail_verifier::continuity::never_used;
-use sealtrail_verifier::{Decision, Detail};
+use sealtrail_verifier::{Detail, Verdict};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -50,7 +50,7 @@ pub async fn draw(state: &State, device: &Device, first: u32, last: Option<u32>,
     let mut runs: Vec<Run> = waiting.iter().map(|pack| ("pending", index(pack.first)..=index(pack.last))).collect();
     runs.extend(highest_verified.filter(|_| facts.others_can_sign).map(|highest| ("pending", 0..=highest)));
     let tainted = Log::on(&mut db).affected(device.number, facts.taint, Taint::default()).await?;
-    if let Some((first, last)) = tainted.first_index.zip(tainted.last_index) {
+    if let Some((first, last)) = tainted.first_index.zip(tainted.last_index).filter(|_| !facts.others_can_sign) {
         runs.push(("after_compromise", index(first)..=index(last)));
     }
     for finding in findings::open_near(&mut db, state.seal(), &[span]).await?.iter().map(|stored| stored.finding) {
@@ -58,7 +58,7 @@ pub async fn draw(state: &State, device: &Device, first: u32, last: Option<u32>,
             runs.push((finding.detail.kind(), finding.first_index..=finding.last_index));
         }
     }
-    runs.extend(restarts(state, &mut db, device, span).await?);
+    runs.extend(restarts(state, &mut db, device, &facts, span).await?);
 
     let cell_width = ((span.last - span.first) / count).saturating_add(1);
     let cells = cells(&runs, span, cell_width);
@@ -66,16 +66,16 @@ pub async fn draw(state: &State, device: &Device, first: u32, last: Option<u32>,
 }
 
 /// The verified restart records that bear on the span, and the indexes that each skipped.
-async fn restarts(state: &State, db: &mut Db, device: &Device, span: Span) -> Result<Vec<Run>> {
+async fn restarts(state: &State, db: &mut Db, device: &Device, facts: &Facts, span: Span) -> Result<Vec<Run>> {
     let epoch_length = device.parameters().epoch_length;
     let places = Log::on(db).possible_restarts(Span { last: span.last.saturating_add(epoch_length), ..span }).await?;
     let mut runs = Vec::new();
     let mut rows = Log::on(db).rows_in(&places);
     while let Some((_, row)) = rows.try_next().await? {
         let at = row.key.index;
-        let verified = row.check(device, state.seal()).entry.filter(|entry| entry.decision == Decision::Verified);
-        let record = verified.and_then(|verified| verified.entry.view().epoch_record());
-        let Some(record) = record.filter(|record| record.is_restart()) else { continue };
+        let entry = row.check(device, state.seal()).entry;
+        let Some(verified) = entry.filter(|entry| facts.verdict(entry) == Verdict::Verified) else { continue };
+        let Some(record) = verified.entry.view().epoch_record().filter(|record| record.is_restart()) else { continue };
         runs.push(("restart", at..=at));
         let unused = never_used(record, at, epoch_length);
         if !unused.is_empty() {

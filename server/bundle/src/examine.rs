@@ -25,7 +25,7 @@ pub struct Tally {
     pub genuine_outside_ledger: u64,
     pub under_other_party: u64,
     pub under_stamp: u64,
-    /// The lowest and the highest index, and the earliest and the latest time of receipt.
+    /// The lowest and the highest index, and the earliest and the latest arrival time.
     pub indexes: Option<(u32, u32)>,
     pub received: Option<(u64, u64)>,
     /// Entries outside the range whose leaves the bundle proves.

@@ -12,7 +12,11 @@ use crate::{
 
 /// Logs that nobody can rewrite, signed on the smallest devices.
 #[derive(Parser)]
-#[command(name = "sealtrail", version, after_help = "Exit status: 0 clean, 1 findings, 2 error, 3 still pending.")]
+#[command(
+    name = "sealtrail",
+    version,
+    after_help = "Exit status: 0, or 2 for an error. audit, cat and verify also give 1 for findings\nand 3 while entries are pending, and watch gives 1 at a rollback or a fork."
+)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,

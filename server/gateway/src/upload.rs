@@ -114,7 +114,7 @@ impl Uploader {
     fn next_refused(&mut self) -> Option<u64> {
         let mut refused = self.spool.refused();
         if self.round.is_empty() && Instant::now() >= self.next_round {
-            refused.seal();
+            refused.close();
             (self.round, self.round_began) = (0..refused.end(), Instant::now());
             self.told.clear();
         } else if self.round.is_empty() {

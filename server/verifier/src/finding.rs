@@ -149,6 +149,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Two signatures at one index reveal the key, and a device with one key has no other.
+    pub fn gives_key_away(&self) -> bool {
+        self.detail == Detail::Fork { whole_device: true }
+    }
+
     pub fn new(detail: Detail, first_index: u32, last_index: u32) -> Self {
         Self { detail, first_index, last_index }
     }

@@ -4,7 +4,7 @@ use sealtrail_protocol::DeviceId;
 use serde::{Deserialize, Serialize};
 
 use crate::caveat::{Caveat, Effect};
-use crate::finding::{Counts, Detail, Finding};
+use crate::finding::{Counts, Finding};
 use crate::trust::Mode;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct Report {
 impl Report {
     /// Whether a fork has given away the device's only key.
     pub fn is_forked(&self) -> bool {
-        self.findings.iter().any(|finding| finding.detail == Detail::Fork { whole_device: true })
+        self.findings.iter().any(Finding::gives_key_away)
     }
 
     /// Adds a caveat, unless it is there already.

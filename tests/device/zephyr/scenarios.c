@@ -1,4 +1,4 @@
-/* Applications for the tests. SCENARIO names the one to run; what it sends is judged in tests/module.rs. */
+/* Applications for the tests. SCENARIO names the one to run; what it sends is judged in tests/module/main.rs. */
 #include "stand_in.h"
 
 #include <sealtrail_zephyr.h>

@@ -31,6 +31,7 @@ enum Command {
         #[arg(long, value_name = "FILE")]
         simulate: Option<PathBuf>,
         /// An inherited Unix socket that carries the host's calls
+        // A ComC keeps the runner that it started with, so a newer host must spell it as the first release did.
         #[arg(long = "lane", value_name = "FD", required = true)]
         sockets: Vec<RawFd>,
     },

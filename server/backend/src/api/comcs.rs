@@ -1,7 +1,5 @@
 //! How the ComCs stand, and fetching commitments from them ahead of time.
 
-use std::collections::HashMap;
-
 use actix_web::web::{Data, Json, Path};
 use actix_web::{get, post};
 use sealtrail_api::devices::IndexRun;
@@ -14,9 +12,9 @@ use super::Limits;
 use super::auth::{Admin, Reader};
 use super::input::{self, DevicePath};
 use super::problem::{Problem, Result};
+use crate::health;
 use crate::prefetch::prefetch;
 use crate::state::State;
-use crate::store::findings;
 
 const MAX_PREFETCH: u32 = 1024;
 
@@ -58,12 +56,7 @@ struct ComcList {
 #[utoipa::path(tag = "status", responses((status = 200, description = "The ComCs.", body = ComcList)))]
 #[get("/api/v1/comcs")]
 async fn list_comcs(_: Reader, state: Data<State>) -> Result<Json<ComcList>> {
-    let mut accused = HashMap::<_, i64>::new();
-    for (accusation, count) in findings::open_accusations(&mut *state.store.acquire().await?).await? {
-        for comc in accusation.other.filter(|_| !accusation.singled_out).into_iter().chain([accusation.comc]) {
-            *accused.entry(comc).or_default() += count;
-        }
-    }
+    let accused = health::accused(&state).await?;
     let network = state.network();
     let view = |comc: &TrustedComc| {
         let health = network.health(comc.identity);

@@ -2,10 +2,7 @@
 
 use actix_web::get;
 use actix_web::web::{Data, Json, Path};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use sealtrail_protocol::{Answer, Claim, DeviceId, Subject};
-use sealtrail_verifier::ledger::{Checkpoint, EntryLeaf, check_inclusion};
-use sealtrail_verifier::{Mode, Trust};
+use sealtrail_protocol::DeviceId;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -15,11 +12,11 @@ use super::entries::EntryView;
 use super::ledger::CheckpointView;
 use super::problem::{Problem, Result};
 use super::{Limits, input};
+use crate::chain::{CertificateView, Inclusion, certificates, inclusion};
 use crate::facts::Facts;
 use crate::ledger::proofs;
 use crate::state::State;
-use crate::store::log::CheckedEntry;
-use crate::store::{Db, Span, commitments};
+use crate::store::{Span, commitments};
 use crate::verify::segments;
 
 /// Junk can stand at one index without end. Entries that verified come first.
@@ -59,28 +56,6 @@ struct EntryEvidence {
     inclusion: Option<Inclusion>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct CertificateView {
-    share: u8,
-    comc: String,
-    comc_name: String,
-    mode: Mode,
-    period: u32,
-    /// `receipt` or `commitments`.
-    kind: &'static str,
-    /// The answer's bytes, in base64.
-    answer: String,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Inclusion {
-    leaf: i64,
-    /// The RFC 6962 audit path, in base64.
-    hashes: Vec<String>,
-    /// Whether the path, checked just now, leads from this entry to the checkpoint's root.
-    holds: bool,
-}
-
 /// The entries at one index, each with its evidence. Role: reader.
 #[utoipa::path(tag = "entries", params(EntryPath), responses((status = 200, description = "The evidence.", body = IndexEvidence)))]
 #[get("/api/v1/devices/{id}/entries/{index}")]
@@ -113,52 +88,14 @@ async fn get_evidence(
     let stored = commitments::covering(&mut db, &[Span::at(device.number, index)]).await?;
     let mut copies = Vec::new();
     for (key, checked) in here.iter().take(MOST_COPIES) {
-        let answers = if loaded.archive.covers(checked.leaf) { &loaded.archive.answers } else { &stored };
-        let mut certificates: Vec<_> =
-            answers.iter().filter_map(|bytes| certificate(&network.trust, &checked.claim, bytes)).collect();
-        certificates.sort_by(|a, b| (a.share, &a.comc_name).cmp(&(b.share, &b.comc_name)));
-        certificates.dedup_by(|a, b| a.comc == b.comc);
         copies.push(EntryEvidence {
             entry: EntryView::new(&network.trust, &device, &facts, *key, checked),
             x: hex::encode(checked.entry.view().x),
             s: hex::encode(checked.claim.s),
             e: hex::encode(checked.claim.e),
-            certificates,
+            certificates: certificates(&network.trust, checked, &loaded, &stored),
             inclusion: inclusion(&mut db, checked, &checkpoint).await,
         });
     }
     Ok(Json(IndexEvidence { copies, total_copies: here.len(), checkpoint: (&checkpoint).into() }))
-}
-
-fn certificate(trust: &Trust, claim: &Claim, bytes: &[u8]) -> Option<CertificateView> {
-    let answer = Answer::decode(bytes).ok()?;
-    let statement = &answer.statement;
-    let comc = trust.comc(statement.comc)?;
-    let kind = match statement.subject {
-        Subject::Receipt { .. } => "receipt",
-        Subject::Commitments { device, first, count, x_hash } => {
-            let is_ours = device == claim.device
-                && (first..first + count).contains(&claim.index)
-                && x_hash == claim.selector.hash();
-            is_ours.then_some("commitments")?
-        }
-    };
-    answer.check(comc.identity, comc.share, &statement.subject, statement.points.len()).ok()?;
-    Some(CertificateView {
-        share: comc.share,
-        comc: comc.identity.into(),
-        comc_name: comc.name.clone(),
-        mode: comc.mode,
-        period: answer.certificate.period,
-        kind,
-        answer: BASE64_STANDARD.encode(bytes),
-    })
-}
-
-async fn inclusion(db: &mut Db, checked: &CheckedEntry, checkpoint: &Checkpoint) -> Option<Inclusion> {
-    let leaf = checked.leaf?;
-    let path = proofs::inclusion_proof(db, leaf as u64, checkpoint.size()).await.unwrap_or_default();
-    let hash = EntryLeaf::new(&checked.claim, checked.received as u64).hash();
-    let holds = check_inclusion(&path, checkpoint.size(), checkpoint.root(), leaf as u64, hash).is_ok();
-    Some(Inclusion { leaf, hashes: path.iter().map(ToString::to_string).collect(), holds })
 }

@@ -17,7 +17,7 @@ use crate::ledger::proofs;
 use crate::state::State;
 use crate::store::events::{self, Hour};
 use crate::store::{findings, head, queue};
-use crate::{fleet, now};
+use crate::{fleet, health, now};
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(get_health).service(get_readiness).service(get_metrics).service(get_overview);
@@ -54,22 +54,9 @@ async fn get_readiness(state: Data<State>) -> Result<Json<Health>> {
 #[utoipa::path(tag = "status", responses((status = 200, description = "OpenMetrics text.", body = String, content_type = "application/openmetrics-text")))]
 #[get("/api/v1/metrics")]
 async fn get_metrics(_: Reader, state: Data<State>) -> Result<HttpResponse> {
-    let metrics = &state.metrics;
-    let network = state.network();
-    let mut db = state.store.acquire().await?;
-    metrics.pending.set(queue::backlog(&mut db).await?.entries);
-    metrics.ledger_size.set(head::read(&mut db).await?.size);
-    let open = findings::open_by_kind(&mut db).await?;
-    metrics.open_findings.clear();
-    open.into_iter().for_each(|(kind, count)| _ = metrics.open_findings.get_or_create(&[("kind", kind)]).set(count));
-    metrics.comc_up.clear();
-    for comc in network.trust.comcs.iter().filter(|comc| !comc.retired) {
-        let is_up = network.health(comc.identity).is_some_and(|health| health.error.is_none());
-        metrics.comc_up.get_or_create(&[("comc", format!("{}-{:.8}", comc.share, comc.identity))]).set(is_up.into());
-    }
     Ok(HttpResponse::Ok()
         .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
-        .body(metrics.render()))
+        .body(health::metrics(&state).await?))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -8,13 +8,14 @@ use std::collections::{BTreeMap, HashSet};
 
 use sealtrail_api::devices::{DeviceState, DeviceView};
 use sealtrail_protocol::DeviceId;
+use sealtrail_verifier::Verdict;
 use sealtrail_verifier::compromise::Taint;
 use sealtrail_verifier::finding::Counts;
 
 use self::signs::{OpenFindings, Signs};
 pub use self::view::views;
 use crate::compromises;
-use crate::facts::{Facts, is_disowned};
+use crate::facts::{Facts, is_disowned, may_disown};
 use crate::state::State;
 use crate::store::devices::Devices;
 use crate::store::fleet::{self, Listed, Search};
@@ -41,7 +42,8 @@ pub async fn list(state: &State, db: &mut Db, wanted: &Wanted<'_>) -> Result<(Ve
     let page: Vec<_> = found.iter().skip(wanted.offset).take(wanted.limit).map(|(number, _)| *number).collect();
     let total = if page.is_empty() { 0 } else { found.len() as i64 };
     let mut views = views(state, db, &page).await?;
-    // The search went by a column, and a name is what the provisioner signed.
+    // The search went by columns, and a view by what is signed or sealed.
+    views.retain(|view| wanted.state.is_none_or(|state| view.state == state.into_str()));
     views.retain(|view| wanted.search.name.is_none_or(|name| name == view.name));
     Ok((views, total))
 }
@@ -74,10 +76,10 @@ async fn with_states(state: &State, db: &mut Db, search: &Search<'_>) -> Result<
     Ok(listed.iter().map(|row| (row.number, signs(row).state())).collect())
 }
 
-/// The devices whose entries all read as pending because of the trust file. Most trust files have none to look for.
+/// The devices whose entries all read as pending because of the trust file.
 async fn disowned(state: &State, db: &mut Db) -> Result<Devices> {
     let trust = &state.network().trust;
-    if trust.burnt_shares.is_empty() && trust.provisioners.iter().all(|key| !key.revoked) {
+    if !may_disown(trust) {
         return Ok(Devices::new());
     }
     let numbers = fleet::numbers(db, 0, i64::MAX).await?;
@@ -101,26 +103,18 @@ pub async fn totals(state: &State, db: &mut Db, pending: i64) -> Result<(i64, Co
     let mut devices = state.devices.by_numbers(db, forked).await?;
     devices.extend(state.devices.by_ids(db, declared).await?.into_values().map(|device| (device.number, device)));
     devices.extend(disowned(state, db).await?);
-    let mut tainted = 0;
-    let mut doubted = 0;
+    let mut counts = not_genuine(pending, totals.tampered);
+    let mut plain = totals.verified;
     for (number, facts) in Facts::of_all(state, db, &devices).await? {
-        let affected = Log::on(db).affected(number, facts.taint, Taint::default()).await?.entries;
-        tainted += affected;
-        if facts.others_can_sign {
-            doubted += facts.summary.verified.saturating_sub(affected).max(0);
-        }
+        let tainted = Log::on(db).affected(number, facts.taint, Taint::default()).await?.entries;
+        facts.count_genuine(tainted, &mut counts);
+        plain = plain.saturating_sub(facts.summary.verified);
     }
-    let verified = totals.verified.saturating_sub(doubted);
-    Ok((totals.devices, counts(verified, pending.saturating_add(doubted), totals.tampered, tainted)))
+    counts.add(Verdict::Verified, plain.max(0) as u64);
+    Ok((totals.devices, counts))
 }
 
-/// `tainted` is a part of `verified`.
-fn counts(verified: i64, pending: i64, tampered: i64, tainted: i64) -> Counts {
-    let count = |number: i64| number.max(0) as u64;
-    Counts {
-        verified: count(verified.saturating_sub(tainted)),
-        pending: count(pending),
-        tampered: count(tampered),
-        after_compromise: count(tainted),
-    }
+/// The entries that wait, and those whose signatures failed.
+fn not_genuine(waiting: i64, tampered: i64) -> Counts {
+    Counts { pending: waiting.max(0) as u64, tampered: tampered.max(0) as u64, ..Counts::default() }
 }

@@ -6,7 +6,7 @@ use sealtrail_verifier::Trust;
 use sealtrail_verifier::compromise::Taint;
 use sealtrail_verifier::finding::Counts;
 
-use super::counts;
+use super::not_genuine;
 use super::signs::{OpenFindings, Signs};
 use crate::facts::Facts;
 use crate::state::State;
@@ -61,12 +61,9 @@ impl Standing<'_> {
 
     fn verdicts(&self) -> Counts {
         let waiting = self.waiting.iter().map(|pack| i64::from(pack.count)).sum();
-        let counts = counts(self.facts.summary.verified, waiting, self.facts.summary.tampered, self.tainted);
-        if self.facts.others_can_sign {
-            Counts { verified: 0, pending: counts.pending.saturating_add(counts.verified), ..counts }
-        } else {
-            counts
-        }
+        let mut counts = not_genuine(waiting, self.facts.summary.tampered);
+        self.facts.count_genuine(self.tainted, &mut counts);
+        counts
     }
 
     fn view(&self, trust: &Trust, device: &Device) -> DeviceView {
@@ -98,6 +95,7 @@ impl Standing<'_> {
             highest_index: summary.highest_verified.map(index),
             last_heard: summary.last_heard,
             compromised_from: taint.from_index,
+            compromised_from_leaf: taint.from_leaf,
             oldest_pending: self.waiting.iter().map(|pack| pack.oldest).min(),
             registration: BASE64_STANDARD.encode(device.registration.encode()),
         }

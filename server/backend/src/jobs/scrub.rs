@@ -46,7 +46,7 @@ async fn scrub(state: &State, number: i32) -> anyhow::Result<()> {
 
     let (found, mut counted) = read_log(state, &device, &facts, position).await?;
     let sound: Vec<_> = open.iter().filter(|stored| stored.is_sound).map(|stored| stored.finding).collect();
-    counted.forked = found.iter().chain(&sound).any(review::gives_key_away);
+    counted.forked = found.iter().chain(&sound).any(Finding::gives_key_away);
     // An edit is undone only once a finding has put it on record.
     let is_on_record = sound.iter().any(|finding| matches!(finding.detail, Detail::LedgerMismatch { .. }));
     if (facts.summary.is_sound || is_on_record) && tally::corrected(&facts.summary, &counted) != facts.summary {

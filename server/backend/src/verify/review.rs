@@ -25,10 +25,6 @@ pub fn outlasts_rows(detail: &Detail) -> bool {
     matches!(detail, Detail::Fork { .. })
 }
 
-pub fn gives_key_away(finding: &Finding) -> bool {
-    finding.detail == Detail::Fork { whole_device: true }
-}
-
 /// Brings the findings in and around these spans up to date. The devices' summaries must be up to date already.
 pub async fn review(commit: &mut Commit<'_>, spans: Vec<Span>) -> anyhow::Result<()> {
     if spans.is_empty() {
@@ -48,7 +44,7 @@ pub async fn review(commit: &mut Commit<'_>, spans: Vec<Span>) -> anyhow::Result
         let old: Vec<_> = old.extract_if(.., |stored| stored.device == Some(device.number)).collect();
         let kept = old.iter().filter(|stored| stored.is_sound).flat_map(|stored| outside(stored.finding, windows));
         let new = coalesce(kept.chain(found.by_ref().take(windows.len()).flatten()).collect());
-        let is_forked = new.iter().any(gives_key_away);
+        let is_forked = new.iter().any(Finding::gives_key_away);
         reconcile(commit, Some(device), old, new).await?;
         if is_forked {
             note_fork(commit, device, &facts[&device.number]).await?;

@@ -16,12 +16,12 @@ impl Bag<'_> {
         if fs::metadata(path)?.is_dir() {
             return Self::new(list_folder(path)?);
         }
-        let zip = archive(path).context("it is neither a folder nor a whole zip file")?;
+        let zip = open_zip(path).context("it is neither a folder nor a whole zip file")?;
         Self::new(list_zip(&zip, |index| Place::Member { zip: path.into(), index })?)
     }
 }
 
-pub(super) fn archive(path: &Path) -> zip::result::ZipResult<ZipArchive<BufReader<File>>> {
+pub(super) fn open_zip(path: &Path) -> zip::result::ZipResult<ZipArchive<BufReader<File>>> {
     ZipArchive::new(BufReader::with_capacity(1 << 17, File::open(path)?))
 }
 

@@ -76,12 +76,12 @@ pub fn field<'a>(bytes: &'a [u8], label: &str) -> Option<&'a str> {
 }
 
 /// `signature.txt`.
-pub struct Seal {
+pub struct BagSignature {
     pub key: PublicKey,
     signature: [u8; 64],
 }
 
-impl Seal {
+impl BagSignature {
     pub fn sign(tag_manifest: &[u8], key: &SigningKey) -> Self {
         Self { key: PublicKey::of(key), signature: key.sign(&hash("bundle", &[tag_manifest])).to_bytes() }
     }
@@ -94,10 +94,10 @@ impl Seal {
         format!("Export-Key: {}\nSignature: {}\n", self.key, hex::encode(self.signature))
     }
 
-    /// Takes only the bytes that [`Seal::encode`] writes: nothing else protects this file.
+    /// Takes only the bytes that [`BagSignature::encode`] writes: nothing else protects this file.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let signature = hex::FromHex::from_hex(field(bytes, "Signature")?).ok()?;
-        let seal = Self { key: field(bytes, "Export-Key")?.parse().ok()?, signature };
-        (seal.encode().as_bytes() == bytes).then_some(seal)
+        let decoded = Self { key: field(bytes, "Export-Key")?.parse().ok()?, signature };
+        (decoded.encode().as_bytes() == bytes).then_some(decoded)
     }
 }

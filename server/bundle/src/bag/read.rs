@@ -50,8 +50,8 @@ pub struct Bag<'a> {
 
 impl<'a> Bag<'a> {
     pub fn in_memory(zip: &'a [u8]) -> Result<Self> {
-        let archive = ZipArchive::new(Cursor::new(zip)).context("it is not a whole zip file")?;
-        Self::new(list_zip(&archive, |index| Place::InMemory { zip, index })?)
+        let opened = ZipArchive::new(Cursor::new(zip)).context("it is not a whole zip file")?;
+        Self::new(list_zip(&opened, |index| Place::InMemory { zip, index })?)
     }
 
     pub(super) fn new(listed: Vec<Listed<'a>>) -> Result<Self> {
@@ -94,7 +94,7 @@ impl<'a> Bag<'a> {
         match &file.place {
             Place::InMemory { zip, index } => bounded(&mut ZipArchive::new(Cursor::new(zip))?.by_index(*index)?),
             #[cfg(feature = "os")]
-            Place::Member { zip, index } => bounded(&mut super::disk::archive(zip)?.by_index(*index)?),
+            Place::Member { zip, index } => bounded(&mut super::disk::open_zip(zip)?.by_index(*index)?),
             #[cfg(feature = "os")]
             Place::File(path) => bounded(&mut std::fs::File::open(path)?),
         }

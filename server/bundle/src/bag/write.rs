@@ -75,13 +75,13 @@ impl<W: Write + Seek> BagWriter<W> {
     }
 
     /// Adds the tag files to a whole payload, and gives the tag manifest's digest.
-    pub fn seal(mut self, statement: &Statement, key: &SigningKey) -> Result<Digest> {
+    pub fn sign(mut self, statement: &Statement, key: &SigningKey) -> Result<Digest> {
         self.add(INFO, info(statement, self.length).as_bytes())?;
         self.add(BAGIT, BAGIT_TEXT.as_bytes())?;
         self.add(MANIFEST, self.manifest_of(&PAYLOAD).as_bytes())?;
         let tag_manifest = self.manifest_of(&TAGS);
         self.add(TAG_MANIFEST, tag_manifest.as_bytes())?;
-        self.add(SIGNATURE, Seal::sign(tag_manifest.as_bytes(), key).encode().as_bytes())?;
+        self.add(SIGNATURE, BagSignature::sign(tag_manifest.as_bytes(), key).encode().as_bytes())?;
         self.zip.finish()?.flush()?;
         Ok(self.digests[TAG_MANIFEST])
     }

@@ -108,7 +108,7 @@ pub fn export(
         bag.add(PROOFS, &to_json(&proofs))?;
         bag.add(CHECKPOINT, head.checkpoint.note().as_bytes())?;
         [files.evidence, files.csv, files.ndjson].into_iter().try_for_each(|spool| bag.add_spool(spool))?;
-        bag.seal(&head.statement, key)
+        bag.sign(&head.statement, key)
     };
     let digest = hex::encode(write().context("cannot write the bundle")?);
     let entries = tally.entries;

@@ -200,7 +200,8 @@ impl<'a> Selection<'a> {
     }
 
     fn accuse(&mut self, mut found: FalseCommitment) -> Option<Record> {
-        let (range, FalseAnswer { accusation, answers }) = (self.head.statement.indexes, &mut found.answer);
+        let range = self.head.statement.indexes;
+        let FalseAnswer { accusation, answers } = &mut found.answer;
         if found.last_index < range.first || found.first_index > range.last {
             return None;
         }

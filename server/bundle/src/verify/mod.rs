@@ -1,7 +1,7 @@
 //! Checking a bundle with nothing but a trust file.
 
 mod keys;
-mod seal;
+mod signed;
 mod stream;
 mod table;
 
@@ -13,7 +13,7 @@ use sealtrail_verifier::ledger::Checkpoint;
 use sealtrail_verifier::{Detail, Finding, Report, Trust};
 use serde::Serialize;
 
-use self::seal::Sealed;
+use self::signed::SignedBag;
 use self::stream::Reading;
 use self::table::Table;
 use crate::IndexRange;
@@ -106,11 +106,11 @@ pub fn verify_in_memory(zip: &[u8], trust: &Trust, held: Option<&Checkpoint>) ->
 
 fn verify_bag(bag: &Bag, reading: Reading, trust: &Trust, held: Option<&Checkpoint>) -> Result<Outcome> {
     let mut faults = Vec::new();
-    let Some(sealed) = Sealed::open(bag, &mut faults)? else {
+    let Some(signed) = SignedBag::open(bag, &mut faults)? else {
         return Ok(Outcome { faults, report: None, contents: None });
     };
-    let key = sealed.key;
-    let checked = Checker { bag, reading, sealed, trust, held, damaged: &mut faults, untrue: Vec::new() }.run()?;
+    let key = signed.key;
+    let checked = Checker { bag, reading, signed, trust, held, damaged: &mut faults, untrue: Vec::new() }.run()?;
     if trust.export_keys.iter().all(|trusted| trusted.key != key) {
         // A bundle that is sound in all else cannot be told from one that was made after a change of keys.
         ensure!(
@@ -129,7 +129,7 @@ fn verify_bag(bag: &Bag, reading: Reading, trust: &Trust, held: Option<&Checkpoi
 struct Checker<'a> {
     bag: &'a Bag<'a>,
     reading: Reading,
-    sealed: Sealed,
+    signed: SignedBag,
     trust: &'a Trust,
     held: Option<&'a Checkpoint>,
     /// Files that are not what the exporter signed. They explain every other failure, so they alone are reported.
@@ -156,7 +156,7 @@ impl Checker<'_> {
     }
 
     fn check(&mut self) -> Result<Option<(Report, Contents)>, Stop> {
-        let small = [STATEMENT, PROOFS, CHECKPOINT, REPORT].map(|name| self.sealed.read(self.bag, name, self.damaged));
+        let small = [STATEMENT, PROOFS, CHECKPOINT, REPORT].map(|name| self.signed.read(self.bag, name, self.damaged));
         let ([Some(statement), Some(proofs), Some(note), Some(page)], true) = (small, self.damaged.is_empty()) else {
             self.stream(|_| ());
             return Ok(None);
@@ -164,7 +164,7 @@ impl Checker<'_> {
         let head = Head::check(from_json(STATEMENT, &statement)?, &from_json(PROOFS, &proofs)?, &note, self.trust)?;
         let is_forked = self.held.map(|held| link(held, &head)).transpose()? == Some(Link::Forked);
         let held = self.held.filter(|_| !is_forked);
-        let about_keys = keys::check(self.trust, &head, self.sealed.key, held)?;
+        let about_keys = keys::check(self.trust, &head, self.signed.key, held)?;
 
         let stated = as_stated(self.trust, &head);
         // That a share is burnt can only weaken a verdict, so the exporter's word for it is enough.
@@ -190,7 +190,7 @@ impl Checker<'_> {
             reading.stream(bag, CSV, |csv| reading.stream(bag, NDJSON, |ndjson| use_them([evidence, csv, ndjson])))
         });
         for (name, digest) in [(EVIDENCE, of_evidence), (CSV, of_csv), (NDJSON, of_ndjson)] {
-            self.damaged.extend(self.sealed.fault(name, digest));
+            self.damaged.extend(self.signed.fault(name, digest));
         }
         result
     }
@@ -222,7 +222,7 @@ impl Checker<'_> {
                 "it counts entries after the range, and the bundle shows none: the range's end may be cut off";
             self.untrue.push(Fault::new(STATEMENT, problem));
         }
-        if self.sealed.info != info(statement, self.sealed.payload_bytes).as_bytes() {
+        if self.signed.info != info(statement, self.signed.payload_bytes).as_bytes() {
             self.untrue.push(Fault::new(INFO, "it does not describe this bundle"));
         }
         Ok(())
@@ -232,8 +232,8 @@ impl Checker<'_> {
         let statement = &head.statement;
         let tally = &examined.tally;
         let stated = &examined.stated;
-        let stamp = |token| timestamp::verify(token, &self.sealed.digest, &self.trust.timestamp_roots);
-        let timestamp = self.sealed.token.as_deref().map(stamp).transpose().unwrap_or_else(|error| {
+        let stamp = |token| timestamp::verify(token, &self.signed.digest, &self.trust.timestamp_roots);
+        let timestamp = self.signed.token.as_deref().map(stamp).transpose().unwrap_or_else(|error| {
             self.untrue.push(Fault::new(TOKEN, error));
             None
         });
@@ -242,7 +242,7 @@ impl Checker<'_> {
                 != (stated.verdicts, &stated.findings, stated.unburnt_shares)
         };
         Contents {
-            digest: hex::encode(self.sealed.digest),
+            digest: hex::encode(self.signed.digest),
             exporter: statement.exporter.clone(),
             exported_at: statement.exported_at,
             indexes: statement.indexes,

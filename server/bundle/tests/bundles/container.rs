@@ -53,9 +53,9 @@ fn a_flipped_bit_in_any_file_fails_and_names_it() {
 fn a_flipped_bit_inside_the_zip_names_its_file() {
     let mut store = Store::with_log(5);
     let zip = store.zip(&Request::default());
-    let mut archive = ZipArchive::new(Cursor::new(&zip)).unwrap();
-    for index in 0..archive.len() {
-        let member = archive.by_index_raw(index).unwrap();
+    let mut opened = ZipArchive::new(Cursor::new(&zip)).unwrap();
+    for index in 0..opened.len() {
+        let member = opened.by_index_raw(index).unwrap();
         let mut damaged = zip.clone();
         damaged[(member.data_start().unwrap() + member.compressed_size() / 2) as usize] ^= 4;
         assert_eq!(faulty_files(&verify_zip(&damaged, &store.world.trust).unwrap()), [member.name().unwrap()]);

@@ -37,8 +37,8 @@ fn a_file_that_is_absent_longer_or_damaged_in_the_zip_is_named() {
         let longer = files.with(name, [&bytes[..], b"x"].concat());
         assert_eq!(faulty_files(&checked_both_ways(&longer.zip(), trust)), [name]);
 
-        let mut archive = ZipArchive::new(Cursor::new(&zip)).unwrap();
-        let member = archive.by_name(name).unwrap();
+        let mut opened = ZipArchive::new(Cursor::new(&zip)).unwrap();
+        let member = opened.by_name(name).unwrap();
         let mut damaged = zip.clone();
         damaged[(member.data_start().unwrap() + member.compressed_size() / 2) as usize] ^= 4;
         assert_eq!(faulty_files(&checked_both_ways(&damaged, trust)), [name]);

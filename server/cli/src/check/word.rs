@@ -17,10 +17,8 @@ const MOST_NAMED: usize = 20;
 pub fn declarations(client: &Client, device: &Listed) -> Result<Vec<Declaration>> {
     let mut declarations = devices::declarations(client)?;
     declarations.retain(|declaration| declaration.device == device.id());
-    let is_listed = |from_index: &u32| declarations.iter().any(|listed| listed.from_index <= *from_index);
-    if let Some(from_index) = device.view.compromised_from.filter(|from_index| !is_listed(from_index)) {
-        // The backend does not say which leaves that one spares, only whether it has touched any entry.
-        let covered_leaves = if device.view.verdicts.after_compromise > 0 { 0 } else { u64::MAX };
+    if let Some(from_index) = device.view.compromised_from {
+        let covered_leaves = device.view.compromised_from_leaf.unwrap_or(u64::MAX);
         declarations.push(Declaration { device: device.id(), from_index, covered_leaves, reason: String::new() });
     }
     Ok(declarations)
@@ -112,11 +110,8 @@ pub fn past_the_end(report: &Report, detail: Detail) -> Finding {
 
 /// Whether the backend knows of a fork that gives away the device's only key.
 pub fn is_key_given_away(client: &Client, device: &Listed) -> Result<bool> {
-    if device.registration.record().parameters().scheme.is_forward_secure() {
-        return Ok(false);
-    }
     let open = open_findings(client, ("device", &device.id().to_string()))?;
-    Ok(open.iter().any(|finding| matches!(finding.detail, Detail::Fork { .. })))
+    Ok(open.iter().map(as_finding).any(|finding| finding.gives_key_away()))
 }
 
 fn as_finding(open: &FindingView) -> Finding {

@@ -90,7 +90,7 @@ impl Segments {
     }
 
     /// Closes the file that takes appends, so that it can be read and removed.
-    pub fn seal(&mut self) {
+    pub fn close(&mut self) {
         self.open = None;
     }
 

@@ -182,7 +182,8 @@ fn verdicts_say_how_many_unburnt_shares_they_stand_on() {
 fn junk_past_its_budget_waits_and_holds_up_nobody_else() {
     let (mut world, mut noisy) = world();
     let mut quiet = world.provision("quiet", Parameters::default());
-    let (junk, log): (Vec<_>, _) = (noisy.log(500).iter().map(|entry| altered(entry)).collect(), quiet.log(20));
+    let junk: Vec<_> = noisy.log(500).iter().map(|entry| altered(entry)).collect();
+    let log = quiet.log(20);
     let claims = [noisy.claims(&junk), quiet.claims(&log)].concat();
     let record = |at| if at < 500 { noisy.record() } else { quiet.record() };
     let policy = Policy { tampered_budget: Some(8), ..Policy::default() };

@@ -200,7 +200,7 @@ impl Files {
         let files = files.with("manifest-sha256.txt", list(&files, &|name| name.starts_with("data/")).into());
         let tags = list(&files, &|name| name.starts_with("bag") || name.starts_with("manifest"));
         let signature = hex::encode(key.sign(&hash("bundle", &[tags.as_bytes()])).to_bytes());
-        let seal = format!("Export-Key: {}\nSignature: {signature}\n", hex::encode(key.verifying_key()));
-        files.with("tagmanifest-sha256.txt", tags.into()).with("signature.txt", seal.into())
+        let signed = format!("Export-Key: {}\nSignature: {signature}\n", hex::encode(key.verifying_key()));
+        files.with("tagmanifest-sha256.txt", tags.into()).with("signature.txt", signed.into())
     }
 }

@@ -58,7 +58,7 @@ pub struct Store {
     pub stranger: Device,
     pub ledger: Ledger,
     pub segments: BTreeMap<u32, Segment>,
-    /// The index, the leaf and the time of receipt of each of the device's entry leaves.
+    /// The index, the leaf and the arrival time of each of the device's entry leaves.
     pub ledgered: Vec<(u32, u64, u64)>,
     pub leaves: Vec<(u64, Leaf)>,
     pub false_commitments: Vec<FalseCommitment>,

@@ -89,7 +89,7 @@ fn withhold(trial: &mut Trial) -> Option<String> {
     Some(format!("at {}", row.index))
 }
 
-/// Puts an entry in place of the one at its index, with that one's leaf number and time of receipt.
+/// Puts an entry in place of the one at its index, with that one's leaf number and arrival time.
 fn plant(trial: &mut Trial, (index, entry): (u32, Vec<u8>), is_signed: bool) -> Option<String> {
     // After a swap of names the story is of another device, whose key this is not.
     let is_signed = is_signed && trial.story.unit == trial.unit;

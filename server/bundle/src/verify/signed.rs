@@ -12,7 +12,7 @@ use crate::bag::*;
 use crate::fault::Fault;
 
 /// A bag whose manifests are signed by the key that it names.
-pub struct Sealed {
+pub struct SignedBag {
     pub key: PublicKey,
     digests: HashMap<&'static str, Digest>,
     /// Of the tag manifest.
@@ -22,7 +22,7 @@ pub struct Sealed {
     pub token: Option<Vec<u8>>,
 }
 
-impl Sealed {
+impl SignedBag {
     /// `None`, with the reason among `faults`, when no digest of the payload can be believed.
     pub fn open(bag: &Bag, faults: &mut Vec<Fault>) -> Result<Option<Self>> {
         let info = bag.read_small(INFO).unwrap_or_default();
@@ -41,33 +41,33 @@ impl Sealed {
         {
             bail!("{INFO} says that {unknown}");
         }
-        let Signed { seal, tags, digest } = match signed {
+        let SignedTags { signature, tags, digest } = match signed {
             Ok(signed) => signed,
             Err(found) => return Ok(refuse(faults, found)),
         };
 
         let payload_bytes = PAYLOAD.iter().filter_map(|name| bag.size(name)).fold(0, u64::saturating_add);
-        let mut sealed =
-            Self { key: seal.key, digests: tags.into_iter().collect(), digest, info, payload_bytes, token: None };
-        match (sealed.read(bag, INFO, faults), unknown) {
+        let mut opened =
+            Self { key: signature.key, digests: tags.into_iter().collect(), digest, info, payload_bytes, token: None };
+        match (opened.read(bag, INFO, faults), unknown) {
             (Some(info), _) => check_size(bag, &info, payload_bytes)?,
             (None, Some(unknown)) => faults.push(Fault::new(INFO, format_args!("as changed, it says that {unknown}"))),
             (None, None) => {}
         }
-        if sealed.read(bag, BAGIT, faults).is_some_and(|text| text != BAGIT_TEXT.as_bytes()) {
+        if opened.read(bag, BAGIT, faults).is_some_and(|text| text != BAGIT_TEXT.as_bytes()) {
             faults.push(Fault::new(BAGIT, "it is not the declaration of a BagIt 1.0 bag"));
         }
-        let Some(manifest) = sealed.read(bag, MANIFEST, faults) else { return Ok(None) };
+        let Some(manifest) = opened.read(bag, MANIFEST, faults) else { return Ok(None) };
         let Some(payload) = parse_manifest(&manifest, &PAYLOAD) else {
             return Ok(refuse(faults, [Fault::new(MANIFEST, "it does not list the files of a bundle")]));
         };
-        sealed.digests.extend(payload);
-        sealed.token = token(bag).map_err(|found| faults.extend(found)).unwrap_or_default();
+        opened.digests.extend(payload);
+        opened.token = token(bag).map_err(|found| faults.extend(found)).unwrap_or_default();
         let is_known = |name: &&str| {
-            sealed.digests.contains_key(name) || [TAG_MANIFEST, SIGNATURE, TOKEN, TOKEN_CHECKSUM].contains(name)
+            opened.digests.contains_key(name) || [TAG_MANIFEST, SIGNATURE, TOKEN, TOKEN_CHECKSUM].contains(name)
         };
         faults.extend(bag.names().filter(|name| !is_known(name)).map(|name| Fault::new(name, "no manifest lists it")));
-        Ok(Some(sealed))
+        Ok(Some(opened))
     }
 
     /// A small file, if it is what was signed.
@@ -88,7 +88,7 @@ impl Sealed {
     }
 }
 
-fn refuse(faults: &mut Vec<Fault>, found: impl IntoIterator<Item = Fault>) -> Option<Sealed> {
+fn refuse(faults: &mut Vec<Fault>, found: impl IntoIterator<Item = Fault>) -> Option<SignedBag> {
     faults.extend(found);
     None
 }
@@ -100,25 +100,26 @@ fn unreadable(name: &str, error: &io::Error) -> Fault {
     }
 }
 
-struct Signed {
-    seal: Seal,
+struct SignedTags {
+    signature: BagSignature,
     tags: Vec<(&'static str, Digest)>,
     digest: Digest,
 }
 
 /// The tag manifest, if the key named beside it signed it. Otherwise, as nearly as can be told, what was changed.
-fn signed_tags(bag: &Bag) -> Result<Signed, Vec<Fault>> {
+fn signed_tags(bag: &Bag) -> Result<SignedTags, Vec<Fault>> {
     let read = |name| bag.read_small(name).map_err(|error| vec![unreadable(name, &error)]);
     let listed = read(TAG_MANIFEST)?;
-    let seal = read(SIGNATURE)?;
-    let seal = Seal::decode(&seal).ok_or_else(|| vec![Fault::new(SIGNATURE, "it is not a signature file")])?;
-    if seal.covers(&listed) {
+    let signature = read(SIGNATURE)?;
+    let signature =
+        BagSignature::decode(&signature).ok_or_else(|| vec![Fault::new(SIGNATURE, "it is not a signature file")])?;
+    if signature.covers(&listed) {
         let tags = parse_manifest(&listed, &TAGS);
         let tags = tags.ok_or_else(|| vec![Fault::new(TAG_MANIFEST, "it does not list the files of a bundle")])?;
-        return Ok(Signed { seal, tags, digest: sha256(&listed) });
+        return Ok(SignedTags { signature, tags, digest: sha256(&listed) });
     }
     let actual = manifest(TAGS.map(|name| (name, sha256(&bag.read_small(name).unwrap_or_default()))));
-    Err(vec![match seal.covers(actual.as_bytes()) {
+    Err(vec![match signature.covers(actual.as_bytes()) {
         true => Fault::new(TAG_MANIFEST, "it was changed after the export: it is not the signed one"),
         false => Fault::new(
             SIGNATURE,

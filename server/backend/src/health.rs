@@ -1,0 +1,37 @@
+//! How the installation itself stands.
+
+use std::collections::HashMap;
+
+use sealtrail_protocol::ComcId;
+
+use crate::state::State;
+use crate::store::{Result, findings, head, queue};
+
+/// The process's metrics as text, with the gauges read just now.
+pub async fn metrics(state: &State) -> Result<String> {
+    let metrics = &state.metrics;
+    let network = state.network();
+    let mut db = state.store.acquire().await?;
+    metrics.pending.set(queue::backlog(&mut db).await?.entries);
+    metrics.ledger_size.set(head::read(&mut db).await?.size);
+    let open = findings::open_by_kind(&mut db).await?;
+    metrics.open_findings.clear();
+    open.into_iter().for_each(|(kind, count)| _ = metrics.open_findings.get_or_create(&[("kind", kind)]).set(count));
+    metrics.comc_up.clear();
+    for comc in network.trust.comcs.iter().filter(|comc| !comc.retired) {
+        let is_up = network.health(comc.identity).is_some_and(|health| health.error.is_none());
+        metrics.comc_up.get_or_create(&[("comc", format!("{}-{:.8}", comc.share, comc.identity))]).set(is_up.into());
+    }
+    Ok(metrics.render())
+}
+
+/// How many open findings accuse each ComC, or cannot tell it from its replica.
+pub async fn accused(state: &State) -> Result<HashMap<ComcId, i64>> {
+    let mut accused = HashMap::<_, i64>::new();
+    for (accusation, count) in findings::open_accusations(&mut *state.store.acquire().await?).await? {
+        for comc in accusation.other.filter(|_| !accusation.singled_out).into_iter().chain([accusation.comc]) {
+            *accused.entry(comc).or_default() += count;
+        }
+    }
+    Ok(accused)
+}
