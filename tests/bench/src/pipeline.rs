@@ -111,6 +111,22 @@ impl Rig {
         self.pipeline(&entries)
     }
 
+    fn pause_backend(&self) {
+        signal(self.stack.pid("backend.pid"), "SIGSTOP");
+    }
+
+    fn resume_backend(&self) {
+        signal(self.stack.pid("backend.pid"), "SIGCONT");
+    }
+
+    /// One short round on a paused backend, which is paused again afterwards.
+    fn take_turn(&mut self) -> Result<f64> {
+        self.resume_backend();
+        let rate = self.round(scaled(SAMPLE));
+        self.pause_backend();
+        rate
+    }
+
     /// Entries a second for the first million, until the archive, which yields to new entries, has their receipts too.
     fn with_archive(&mut self) -> Result<f64> {
         let count = scaled(MILLION);
@@ -142,14 +158,13 @@ impl Rig {
         file.write_all(&(-1i16).to_be_bytes())?;
         file.into_inner()?.sync_all()?;
 
-        let backend = self.stack.pid("backend.pid");
-        signal(backend, "SIGSTOP");
+        self.pause_backend();
         self.stack.sql("CREATE TABLE baseline (device integer, idx bigint, arrival bigint UNIQUE, entry bytea, PRIMARY KEY (device, idx)); CHECKPOINT");
         let start = Instant::now();
         self.stack.sql(&format!("\\copy baseline FROM '{}' (FORMAT binary)", path.display()));
         let rate = entries.len() as f64 / start.elapsed().as_secs_f64();
         let copied = self.stack.sql("SELECT count(*) FROM baseline; DROP TABLE baseline");
-        signal(backend, "SIGCONT");
+        self.resume_backend();
         ensure!(copied == entries.len().to_string(), "COPY stored {copied} entries");
         Ok(rate)
     }
@@ -214,15 +229,25 @@ fn wait_until(what: &str, pause: Duration, mut holds: impl FnMut() -> Result<boo
     Ok(())
 }
 
+/// The rate of `large` over that with one million stored. They take turns, so that a busy machine slows both alike.
+fn against_one_million(large: &mut Rig) -> Result<f64> {
+    large.pause_backend();
+    let mut small = Rig::start();
+    small.round(scaled(MILLION))?;
+    small.pause_backend();
+    let ratios: Result<Vec<_>> = (0..3).map(|_| Ok(large.take_turn()? / small.take_turn()?)).collect();
+    small.resume_backend();
+    large.resume_backend();
+    ratios.map(median)
+}
+
 pub fn measure() -> Result<Figures> {
     // On a stack of its own, so that the other figures start from an empty database too.
     let with_archive = Rig::start().with_archive()?;
     eprintln!("pipeline and archive {with_archive:.0}/s");
 
     let mut rig = Rig::start();
-    let mut pairs = vec![rig.side_by_side()?];
-    let at_one_million = median((0..3).map(|_| rig.round(scaled(SAMPLE))).collect::<Result<Vec<_>>>()?);
-    pairs.extend([rig.side_by_side()?, rig.side_by_side()?]);
+    let pairs = [rig.side_by_side()?, rig.side_by_side()?, rig.side_by_side()?];
     let rate = median(pairs.iter().map(|pair| pair.0));
     let loaded = rig.delays(rate / 2.0)?;
     let full = scaled(10 * MILLION);
@@ -230,7 +255,7 @@ pub fn measure() -> Result<Figures> {
         let rate = rig.round(scaled(MILLION).min(full - rig.signed))?;
         eprintln!("pipeline {rate:.0}/s, {} stored", rig.signed);
     }
-    let at_ten_million = median((0..3).map(|_| rig.round(scaled(SAMPLE))).collect::<Result<Vec<_>>>()?);
+    let ten_times_ratio = against_one_million(&mut rig)?;
     let bytes = rig.stack.sql("SELECT pg_database_size(current_database())").parse::<f64>()? / rig.signed as f64;
     let idle = rig.delays(0.0)?;
     let with_tampering = rig.sign(scaled(100_000), Some(100));
@@ -240,7 +265,7 @@ pub fn measure() -> Result<Figures> {
         ("pipeline_and_archive_entries_per_second", with_archive),
         ("copy_entries_per_second", median(pairs.iter().map(|pair| pair.1))),
         ("pipeline_vs_copy", median(pairs.iter().map(|pair| pair.0 / pair.1))),
-        ("pipeline_10x_ratio", at_ten_million / at_one_million),
+        ("pipeline_10x_ratio", ten_times_ratio),
         ("pipeline_1pct_tampered_entries_per_second", rig.pipeline(&with_tampering)?),
         ("verdict_delay_idle_p50_ms", quantile(idle.clone(), 0.5)),
         ("verdict_delay_idle_p99_ms", quantile(idle, 0.99)),
