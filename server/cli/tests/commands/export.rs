@@ -1,4 +1,4 @@
-//! `sealtrail export`, against a stand-in for the backend's two routes.
+//! `sealtrail export`, against a stand-in for the backend's routes.
 
 use std::fs;
 use std::io::Cursor;
@@ -33,6 +33,7 @@ fn backend() -> (Server, Trust, String) {
     let found = json!({"devices": [listed], "total": 1, "now": 0}).to_string();
     let server = Server::start(move |path, body| match path {
         _ if path.starts_with("/api/v1/devices?") => (200, found.clone().into()),
+        _ if path.starts_with("/api/v1/findings?") => (200, br#"{"findings": [], "total": 0}"#.into()),
         _ if path == exports && body.windows(4).any(|word| word == b"4242") => (200, b"{}".into()),
         _ if path == exports => {
             let mut zip = Cursor::new(Vec::new());

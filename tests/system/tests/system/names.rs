@@ -5,6 +5,7 @@ use sealtrail_protocol::registration::Profile;
 use sealtrail_protocol::{DeviceId, Parameters, Registration};
 use sealtrail_stack::Stack;
 use sealtrail_testkit::World;
+use sealtrail_verifier::finding::Counts;
 use serde_json::{Value, json};
 
 use crate::lines;
@@ -36,6 +37,7 @@ fn showing(stack: &Stack, registration: &Registration, others: Vec<(DeviceId, Va
     let mut shown = view(stack, holder);
     shown["registration"] = BASE64_STANDARD.encode(registration.encode()).into();
     shown["highest_index"] = Value::Null;
+    shown["verdicts"] = json!(Counts::default());
     shown["replaced_by"] = Value::Null;
     let page = |device: &Value| (200, json!({"devices": [device], "total": 1, "now": 0}).to_string().into());
     let client = stack.client.clone();
