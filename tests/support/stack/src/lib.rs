@@ -5,6 +5,7 @@
 
 mod comcs;
 mod devices;
+mod folder;
 mod frames;
 mod process;
 mod stack;

@@ -10,6 +10,7 @@ use sealtrail_client::{Client, ClientArgs};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::folder;
 use crate::process::{Ran, Running, binary, run, wait_for};
 
 pub struct Stack {
@@ -62,16 +63,14 @@ fn variables(text: &str) -> BTreeMap<String, String> {
 }
 
 impl Stack {
-    /// In a temporary folder, which only its owner can enter.
+    /// In a temporary folder, which only its owner can enter. Its keys are those of this program's other stacks.
     pub fn start() -> Self {
         Self::start_with(&[], &[])
     }
 
     /// `options` go to `up`, and `settings` to the backend as variables.
     pub fn start_with(options: &[&str], settings: &[(&str, &str)]) -> Self {
-        let temporary =
-            tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir();
-        let temporary = temporary.expect("a temporary folder");
+        let temporary = if options.is_empty() { folder::prepared() } else { folder::empty() };
         let mut stack = Self::start_in(temporary.path(), &[&["--port", "0"], options].concat(), settings);
         stack._temporary = Some(temporary);
         stack
