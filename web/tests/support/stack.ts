@@ -86,7 +86,9 @@ export class Stack {
   }
 
   async get<T>(path: string): Promise<T> {
-    const response = await fetch(`${this.url}/api/v1${path}`, { headers: { Authorization: `Bearer ${this.token}` } });
+    // `run` blocks Node, which then reuses a connection without seeing that the backend has closed it as idle.
+    const headers = { Authorization: `Bearer ${this.token}`, Connection: 'close' };
+    const response = await fetch(`${this.url}/api/v1${path}`, { headers });
     if (!response.ok) throw new Error(`${path}: ${await response.text()}`);
     return (await response.json()) as T;
   }
