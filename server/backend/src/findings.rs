@@ -72,7 +72,9 @@ pub async fn reconcile(
         note(commit, device, &stored, Change::Changed).await?;
     }
     for stored in plan.resolve {
-        let resolved = StoredFinding { resolved: Some(commit.now), announce_at: None, ..stored.clone() };
+        let acknowledged_by = stored.acknowledged_by.clone().filter(|_| stored.is_sound);
+        let resolved =
+            StoredFinding { resolved: Some(commit.now), announce_at: None, acknowledged_by, ..stored.clone() };
         findings::update(&mut commit.db, commit.state.seal(), &[resolved]).await?;
         note(commit, device, &stored, Change::Resolved).await?;
     }

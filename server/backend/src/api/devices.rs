@@ -23,7 +23,7 @@ pub fn routes(config: &mut ServiceConfig) {
 }
 
 async fn view(state: &State, device: &Device) -> Result<Json<DeviceView>> {
-    let view = fleet::views(state, &mut *state.store.acquire().await?, &[device.number]).await?.pop();
+    let view = fleet::views(state, &mut *state.store.begin_snapshot().await?, &[device.number]).await?.pop();
     view.map(Json).ok_or_else(|| Problem::not_found(format!("Device {} is not registered here.", device.id())))
 }
 
@@ -81,7 +81,7 @@ async fn list_devices(_: Reader, state: Data<State>, wanted: Query<DeviceQuery>)
         limit: input::page_size(wanted.limit, 100, 1000)? as usize,
     };
     let now = now();
-    let (devices, total) = fleet::list(&state, &mut *state.store.acquire().await?, &wanted).await?;
+    let (devices, total) = fleet::list(&state, &mut *state.store.begin_snapshot().await?, &wanted).await?;
     Ok(Json(DevicePage { devices, total, now, listening_since: state.listening.since() }))
 }
 

@@ -87,7 +87,7 @@ async fn list_findings(_: Reader, state: Data<State>, wanted: Query<FindingQuery
         offset: wanted.offset.unwrap_or(0).into(),
         limit: input::page_size(wanted.limit, 100, 1000)?,
     };
-    let mut db = state.store.acquire().await?;
+    let mut db = state.store.begin_snapshot().await?;
     let (stored, total) = findings::search(&mut db, state.seal(), &search).await?;
     Ok(Json(FindingPage { findings: views(&state, &mut db, stored).await?, total }))
 }
@@ -104,7 +104,7 @@ fn absent(id: i64) -> Problem {
 }
 
 async fn with_history(state: &State, id: i64) -> Result<Json<FindingHistory>> {
-    let mut db = state.store.acquire().await?;
+    let mut db = state.store.begin_snapshot().await?;
     let stored = findings::get(&mut db, state.seal(), id).await?;
     let finding = views(state, &mut db, Vec::from_iter(stored)).await?.pop().ok_or_else(|| absent(id))?;
     Ok(Json(FindingHistory { finding, history: history::of_finding(&mut db, id).await? }))

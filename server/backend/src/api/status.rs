@@ -84,7 +84,7 @@ struct Overview {
 #[get("/api/v1/overview")]
 async fn get_overview(_: Reader, state: Data<State>) -> Result<Json<Overview>> {
     let now = now();
-    let mut db = state.store.acquire().await?;
+    let mut db = state.store.begin_snapshot().await?;
     let backlog = queue::backlog(&mut db).await?;
     let (devices, verdicts) = fleet::totals(&state, &mut db, backlog.entries).await?;
     Ok(Json(Overview {

@@ -15,10 +15,10 @@ use crate::store::log::Log;
 use crate::store::queue::{self, Waiting};
 use crate::store::{Db, Result, findings, index};
 
-/// In the same order, less the devices that have no sound registration.
+/// In the same order, less the devices that have no sound registration. Call it in a snapshot, or an entry that is
+/// decided meanwhile counts twice.
 pub async fn views(state: &State, db: &mut Db, numbers: &[i32]) -> Result<Vec<DeviceView>> {
     let devices = state.devices.by_numbers(db, numbers.iter().copied()).await?;
-    // The queue first: an entry that is decided meanwhile is then counted twice, and never missed.
     let waiting = queue::waiting(db, numbers).await?;
     let facts = Facts::of_all(state, db, &devices).await?;
     let open = OpenFindings::by_device(findings::open_counts(db, Some(numbers)).await?);

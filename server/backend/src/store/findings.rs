@@ -228,6 +228,8 @@ pub struct Search<'a> {
 }
 
 /// A page with the open ones first, then the worst kind, then the newest; and how many match in all.
+///
+/// Call it in a snapshot, or a finding that is resolved meanwhile comes back among the open ones.
 pub async fn search(db: &mut Db, seal: &Seal, search: &Search<'_>) -> Result<(Vec<StoredFinding>, i64)> {
     let query = sqlx::query!(
         r#"SELECT id, count(*) OVER () AS "total!" FROM findings

@@ -184,9 +184,10 @@ fn a_finding_cannot_be_acknowledged_or_held_back_in_the_database() {
     stack.sql("UPDATE findings SET acknowledged_by = 'auditor'");
     wait_for("the scrub", || {
         let open = stack.get("/findings")["findings"][0].clone();
-        assert_eq!(open["acknowledged_by"], Value::Null);
+        assert_eq!([&open["acknowledged_by"], &open["resolved"]], [&Value::Null; 2]);
         open["id"].as_i64().filter(|again| *again != id)
     });
+    assert_eq!(stack.get(&format!("/findings/{id}"))["finding"]["acknowledged_by"], Value::Null);
     assert_eq!(stack.findings("pump"), ["tampered 10-10"]);
 }
 
