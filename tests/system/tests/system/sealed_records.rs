@@ -235,3 +235,42 @@ fn the_devices_of_a_revoked_provisioner_are_nowhere_shown_as_in_order() {
     assert_eq!(overview["device_states"], json!({"pending": 1}));
     assert_eq!([&overview["verdicts"]["verified"], &overview["verdicts"]["pending"]], [0, 10]);
 }
+
+#[test]
+fn events_that_go_back_with_the_head_leave_no_trace_in_the_feed_and_audit_still_fails() {
+    let stack = stack(UNSCRUBBED);
+    let mut device = logging(&stack, "pump", short_epochs());
+    let earlier = stack.sql("SELECT position FROM head");
+    let forged = altered(&device.run(10..11)[0]);
+    stack.send(&device.frames(&[forged]));
+    stack.audit("pump");
+    assert_eq!(told(&stack), ["opened tampered"]);
+    stack.sql(&format!(
+        "BEGIN; UPDATE head SET position = {earlier}; DELETE FROM events WHERE position >= {earlier}; COMMIT"
+    ));
+    assert_eq!(told(&stack), [""; 0]);
+    assert_eq!(stack.audit("pump").findings(), ["tampered 10-10"]);
+}
+
+#[test]
+fn a_tail_that_the_database_hides_from_one_query_shows_only_against_a_kept_checkpoint() {
+    let stack = stack(UNSCRUBBED);
+    let mut device = logging(&stack, "pump", short_epochs());
+    stack.sql("CREATE TABLE earlier AS SELECT * FROM progress");
+    let tail = device.run(10..14);
+    stack.send(&device.frames(&tail));
+    assert_eq!(stack.audit("pump").counts(), [14, 0, 0]);
+    stack.keep_checkpoint("kept");
+
+    // Logs are read with a FULL JOIN. The ledger's scrub asks otherwise, and finds every row.
+    for table in ["entries", "verdicts"] {
+        stack.sql(&format!(
+            "CREATE POLICY two_faces ON {table} USING (idx < 10 OR current_query() NOT LIKE '%FULL JOIN%');
+             ALTER TABLE {table} ENABLE ROW LEVEL SECURITY"
+        ));
+    }
+    stack.sql("BEGIN; DELETE FROM progress; INSERT INTO progress SELECT * FROM earlier; COMMIT");
+    let audit = stack.audit("pump");
+    assert_eq!((audit.status, audit.counts()), (0, [10, 0, 0]));
+    assert_eq!(stack.audit_with("pump", &["--checkpoint", "kept"]).status, 1);
+}
