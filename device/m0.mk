@@ -1,21 +1,28 @@
 # The Cortex-M0: firmware for QEMU's micro:bit, its tests, and the benchmark against ECDSA.
 M0_OUT := target/m0
 M0_BOARD := device/ports/cortex-m/microbit
-M0_CC := arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb -O2 -ffunction-sections -fdata-sections -Wl,--gc-sections \
-	-nostartfiles --specs=nosys.specs -T $(M0_BOARD)/microbit.ld -I$(M0_BOARD) $(wildcard $(M0_BOARD)/*.c)
-M0_METER := -Itests/support/cortex-m/meter tests/support/cortex-m/meter/meter.c
-M0_INPUTS := device/m0.mk $(wildcard $(M0_BOARD)/* tests/support/cortex-m/meter/meter.*)
+CORTEX_M_FLAGS := -mthumb -O2 -ffunction-sections -fdata-sections -Wl,--gc-sections -nostartfiles --specs=nosys.specs \
+	-T $(M0_BOARD)/microbit.ld -I$(M0_BOARD)
+M0_CC := arm-none-eabi-gcc -mcpu=cortex-m0 $(CORTEX_M_FLAGS) $(wildcard $(M0_BOARD)/*.c)
+M0_METER := -Itests/support/cortex-m/meter tests/support/cortex-m/meter/meter.c tests/support/cortex-m/boards/microbit.c
+M0_INPUTS := device/m0.mk $(wildcard $(M0_BOARD)/* tests/support/cortex-m/meter/* tests/support/cortex-m/boards/*)
 
 M0_SIGNER := $(wildcard device/core/*.c device/core/crypto/*.c device/ports/cortex-m/kernels/*.[cS])
-M0_SIGNER_FLAGS := -std=c99 -Wall -Wextra -Werror -Idevice/core -DSEALTRAIL_SELF_TEST $(M0_BOARD)/string.S \
+CORTEX_M_SIGNER_FLAGS := -std=c99 -Wall -Wextra -Werror -Idevice/core -DSEALTRAIL_SELF_TEST \
 	-DSEALTRAIL_EXTERNAL_ASCON_PROVIDER -DSEALTRAIL_EXTERNAL_SCALAR_KERNEL
+M0_SIGNER_FLAGS := $(CORTEX_M_SIGNER_FLAGS) $(M0_BOARD)/string.S
+
+# The checks that run on both cores.
+KERNELS_CHECK := tests/device/cortex-m/checks/kernels.c tests/device/cortex-m/checks/reference.c
+SIGNING_CHECK := tests/device/cortex-m/checks/signing.c tests/device/providers/vectors.c target/providers/signing_vectors.inc
+SIGNING_CHECK_FLAGS := -Itests/device/providers -Itarget/providers
 
 # Firmware. To build it another way: make -B target/m0/logger.elf M0_FLAGS=-DLOGGER_PERIOD_MS=60000
 M0_LOGGERS := $(addprefix $(M0_OUT)/logger,.elf -busy.elf -outbox.elf -tinycrypt.elf -wrong-provider.elf)
 M0_SIGNING := $(addprefix $(M0_OUT)/signing,.elf -tinycrypt.elf)
 M0_BENCHES := $(addprefix $(M0_OUT)/bench-,ascon.elf aes.elf)
 M0_FIRMWARE := $(M0_LOGGERS) $(M0_SIGNING) $(M0_BENCHES) $(addprefix $(M0_OUT)/,kernels.elf conformance.elf)
-M0_VECTORS := $(M0_METER) -Itests/device/providers -Itarget/providers
+M0_VECTORS := $(M0_METER) $(SIGNING_CHECK_FLAGS)
 
 $(M0_LOGGERS): device/firmware/m0-logger/main.c
 $(M0_OUT)/logger.elf: M0_BUILD = -DSEALTRAIL_SUITE=1 -DSEALTRAIL_MODE=2
@@ -25,17 +32,17 @@ $(M0_OUT)/logger-tinycrypt.elf: M0_BUILD = $(WITH_TINYCRYPT) -DSEALTRAIL_MODE=2 
 $(M0_OUT)/logger-wrong-provider.elf: M0_BUILD = $(WITH_TINYCRYPT) -DSEALTRAIL_MODE=2 -Wl,--wrap=tc_aes_encrypt
 $(M0_OUT)/logger-wrong-provider.elf: tests/device/providers/wrong_tinycrypt.c
 
-$(M0_SIGNING): tests/device/cortex-m/checks/signing.c tests/device/providers/vectors.c target/providers/signing_vectors.inc
+$(M0_SIGNING): $(SIGNING_CHECK)
 $(M0_OUT)/signing.elf: M0_BUILD = $(M0_VECTORS)
 $(M0_OUT)/signing-tinycrypt.elf: M0_BUILD = $(M0_VECTORS) $(WITH_TINYCRYPT)
 $(addprefix $(M0_OUT)/,logger-tinycrypt.elf logger-wrong-provider.elf signing-tinycrypt.elf): \
 	device/core/providers/tinycrypt.c device/core/providers/require.h | target/libraries/tinycrypt
 
-$(M0_OUT)/kernels.elf: tests/device/cortex-m/checks/kernels.c tests/device/cortex-m/checks/reference.c
+$(M0_OUT)/kernels.elf: $(KERNELS_CHECK)
 $(M0_OUT)/conformance.elf: tests/device/cortex-m/checks/conformance.c device/ports/conformance/conformance.c
 $(M0_OUT)/kernels.elf $(M0_OUT)/conformance.elf: M0_BUILD = $(M0_METER)
 
-$(M0_BENCHES): tests/bench/m0/firmware.c
+$(M0_BENCHES): tests/bench/cortex-m/firmware.c
 $(M0_OUT)/bench-ascon.elf: M0_BUILD = $(M0_METER) -DSEALTRAIL_SUITE=1 -DSEALTRAIL_MODE=2
 $(M0_OUT)/bench-aes.elf: M0_BUILD = $(M0_METER) -DSEALTRAIL_SUITE=2 -DSEALTRAIL_MODE=2
 
@@ -68,10 +75,10 @@ M0_ECDSA_bearssl = -I$(1)/inc -I$(1)/src $(1)/src/{ec/{ec_p256_m15,ec_secp*,ecds
 M0_ECDSA_micro-ecc = -DuECC_OPTIMIZATION_LEVEL=3 -DuECC_SQUARE_FUNC=1 -fomit-frame-pointer -I$(1) $(1)/uECC.c
 M0_ECDSA_tinycrypt = -I$(1)/include $(1)/src/{ecc,ecc_dsa,utils}.c
 
-$(M0_ECDSA): $(M0_OUT)/ecdsa-%.elf: $(M0_INPUTS) $(wildcard tests/bench/m0/ecdsa/*) | target/libraries/% setup
+$(M0_ECDSA): $(M0_OUT)/ecdsa-%.elf: $(M0_INPUTS) $(wildcard tests/bench/cortex-m/ecdsa/*) | target/libraries/% setup
 	@mkdir -p $(@D)
 	@echo "arm-none-eabi-gcc $@"
-	@$(M0_CC) $(M0_METER) -Itests/bench/m0/ecdsa tests/bench/m0/ecdsa/{main,$*}.c \
+	@$(M0_CC) $(M0_METER) -Itests/bench/cortex-m/ecdsa tests/bench/cortex-m/ecdsa/{main,$*}.c \
 		$(call M0_ECDSA_$*,target/libraries/$*) -o $@
 
 .PHONY: m0-firmware test-m0 bench-m0
@@ -80,7 +87,7 @@ RUST_TEST_INPUTS += m0-firmware
 m0-firmware: $(filter-out %/bench-aes.elf,$(M0_FIRMWARE)) $(M0_OUT)/ecdsa-wolfssl.elf
 
 test-m0: debug-build m0-firmware
-	$(CARGO_TEST) --test m0
+	$(CARGO_TEST) --test cortex_m -- m0::
 
 BENCHES += bench-m0
 bench-device: bench-m0

@@ -69,14 +69,17 @@ target/arduino/Sealtrail.zip: $(SIGNER_AVR_FILES) $(shell find device/ports/ardu
 	@cp -r device/ports/avr/{sealtrail_avr.h,eeprom.c,kernels} $(ARDUINO_LIBRARY)/src/ports/avr
 	cd $(dir $(ARDUINO_LIBRARY)) && zip -qr ../$(@F) Sealtrail
 
+ARDUINO_SKETCHES := $(addprefix target/avr/arduino-,example.elf crowded.elf)
+target/avr/arduino-example.elf: device/ports/arduino/examples/SignedLog/SignedLog.ino
+target/avr/arduino-crowded.elf: tests/device/arduino/Crowded/Crowded.ino
+
 # Debian's avr-gcc lacks DECIMAL_DIG in C++, which Debian's Arduino core needs.
-target/avr/arduino-example.elf: target/arduino/Sealtrail.zip
-	@rm -rf target/arduino/build && mkdir -p target/arduino/build $(@D)
+$(ARDUINO_SKETCHES): target/avr/arduino-%.elf: target/arduino/Sealtrail.zip
+	@rm -rf target/arduino/$* && mkdir -p target/arduino/$* $(@D)
 	arduino-builder -compile -hardware /usr/share/arduino/hardware -hardware /usr/share/arduino-builder -tools /usr/bin \
 		-fqbn arduino:avr:mega:cpu=atmega2560 -prefs compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__ \
-		-libraries $(dir $(ARDUINO_LIBRARY)) -build-path $(abspath target/arduino/build) \
-		$(ARDUINO_LIBRARY)/examples/SignedLog/SignedLog.ino
-	@cp target/arduino/build/SignedLog.ino.elf $@
+		-libraries $(dir $(ARDUINO_LIBRARY)) -build-path $(abspath target/arduino/$*) $(filter %.ino,$^)
+	@cp target/arduino/$*/*.ino.elf $@
 
 # CMake, as users meet it: a subdirectory of an AVR project, and an installed package on the host.
 CMAKE_QUIETLY := cmake --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF
@@ -102,7 +105,7 @@ test-conformance: setup target/cmake/sign_arguments
 	cd target/cmake/host && ./sealtrail_conformance_host
 
 # The Rust tests of the signer run these, and build them if they are not there.
-SIGNER_PROGRAMS := target/avr/arduino-example.elf target/avr/cmake-logger.elf target/cmake/sign_arguments
+SIGNER_PROGRAMS := $(ARDUINO_SKETCHES) target/avr/cmake-logger.elf target/cmake/sign_arguments
 $(SIGNER_PROGRAMS): | setup
 
 .PHONY: signer-programs

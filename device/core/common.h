@@ -8,11 +8,23 @@
 #define ST_HAS_MODE(wanted) (SEALTRAIL_MODE == 0 || SEALTRAIL_MODE == (wanted))
 #define ST_IN_MODE(signer, wanted) (SEALTRAIL_MODE == 0 ? (signer)->port->mode == (wanted) : SEALTRAIL_MODE == (wanted))
 
+/* A sketch cannot give its libraries a setting. */
+#if defined(ARDUINO) && !defined(SEALTRAIL_SELF_TEST)
+#define SEALTRAIL_SELF_TEST
+#endif
+
 /* Keeps a function's large locals off the stack while its caller does something else. */
 #ifdef __GNUC__
 #define ST_NOINLINE __attribute__((noinline))
 #else
 #define ST_NOINLINE
+#endif
+
+/* The core reads a little-endian word from any address, and shifts an operand for nothing. */
+#if defined(__thumb2__) && defined(__ARM_FEATURE_UNALIGNED) && !defined(__ARM_BIG_ENDIAN)
+#define ST_THUMB2 1
+#else
+#define ST_THUMB2 0
 #endif
 
 #define ST_UNKNOWN_INDEX UINT32_C(0xffffffff)
@@ -29,9 +41,9 @@ typedef struct {
     uint16_t length;
 } st_entry;
 
-#ifdef __AVR__
+#if defined(__AVR__) || (ST_THUMB2 && defined(__GNUC__))
 /* Little-endian and free of alignment. avr-gcc would spend some 40 instructions on the shifts. */
-typedef uint32_t __attribute__((may_alias)) st_any_u32;
+typedef uint32_t __attribute__((may_alias, aligned(1))) st_any_u32;
 #define st_get32(bytes) (*(const st_any_u32 *)(bytes))
 #define st_put32(bytes, value) (*(st_any_u32 *)(bytes) = (value))
 #else

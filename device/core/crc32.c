@@ -43,7 +43,24 @@ static inline uint32_t add_byte(uint32_t crc, uint8_t byte) {
 
 #endif
 
+#if ST_THUMB2
+/* The same for 32 bits b at once. The quotient is b times the polynomial's inverse modulo x^32. */
+static inline uint32_t add_word(uint32_t crc, uint32_t word) {
+    const uint32_t b = crc ^ word;
+    const uint32_t q = b ^ b << 6 ^ b << 9 ^ b << 10 ^ b << 12 ^ b << 16 ^ b << 24 ^ b << 25 ^ b << 26 ^ b << 28 ^
+                       b << 29 ^ b << 30 ^ b << 31;
+
+    return q ^ q >> 1 ^ q >> 2 ^ q >> 4 ^ q >> 5 ^ q >> 7 ^ q >> 8 ^ q >> 10 ^ q >> 11 ^ q >> 12 ^ q >> 16 ^ q >> 22 ^
+           q >> 23 ^ q >> 26;
+}
+#endif
+
 uint32_t st_crc_update(uint32_t crc, const uint8_t *bytes, size_t length) {
+#if ST_THUMB2
+    for (; length >= 4; length -= 4, bytes += 4) {
+        crc = add_word(crc, st_get32(bytes));
+    }
+#endif
     while (length--) {
         crc = add_byte(crc, *bytes++);
     }

@@ -41,6 +41,10 @@ static inline void st_add_to_x(uint8_t x[16], const uint8_t part[16]) {
                      : "+z"(x), "+x"(part)
                      :
                      : "r18", "memory");
+#elif ST_THUMB2
+    for (unsigned i = 0; i < 16; i += 4) {
+        st_put32(x + i, st_get32(x + i) ^ st_get32(part + i));
+    }
 #else
     for (uint8_t i = 0; i < 16; i++) {
         x[i] ^= part[i];

@@ -4,7 +4,9 @@
 
 #ifdef __AVR__
 #include <avr/pgmspace.h>
-#define ST_ROM PROGMEM
+/* `lpm` reaches the first 64 KiB, which an application's own PROGMEM may fill. The linker puts .progmem.gcc* before
+ * that, so the assembly's tables have such names too. */
+#define ST_ROM __attribute__((section(".progmem.gcc_st")))
 #define st_rom_copy memcpy_P
 #define st_rom_compare memcmp_P
 #else

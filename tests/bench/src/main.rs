@@ -5,7 +5,7 @@
 
 mod bundle;
 mod comc;
-mod m0;
+mod cortex_m;
 mod pipeline;
 mod schemes;
 mod verify;
@@ -15,6 +15,8 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use sealtrail_cortex_m::Core;
+use sealtrail_cortex_m::cost::{M0_SPEEDUP_BAR, M4_LOG_BAR};
 use serde_json::{Map, Value};
 
 type Figures = Vec<(String, f64)>;
@@ -45,7 +47,9 @@ const BARS: &[(&str, RangeInclusive<f64>)] = &[
     ("comc_bytes_per_device", 0.0..=1024.0),
     ("verify_bundle_peak_mb", 0.0..=256.0),
     ("verify_bundle_vs_slogverify", 5.0..=f64::MAX),
-    ("m0_speedup_vs_ecdsa", sealtrail_cortex_m::cost::SPEEDUP_BAR..=f64::MAX),
+    ("m0_speedup_vs_ecdsa", M0_SPEEDUP_BAR..=f64::MAX),
+    ("m4_flrsha_ascon_log_instructions", 0.0..=M4_LOG_BAR),
+    ("m4_flrsha_aes_sha256_log_instructions", 0.0..=M4_LOG_BAR),
 ];
 
 fn main() -> Result<()> {
@@ -79,7 +83,8 @@ fn measure(part: &str) -> Result<Figures> {
     match part {
         "bundle" => bundle::measure(),
         "comc" => comc::measure(),
-        "m0" => Ok(m0::measure()),
+        "m0" => Ok(cortex_m::measure(Core::M0)),
+        "m4" => Ok(cortex_m::measure(Core::M4)),
         "pipeline" => pipeline::bulk::measure(),
         "fleet" => pipeline::fleet(),
         "daily" => pipeline::daily::measure(),
@@ -89,7 +94,7 @@ fn measure(part: &str) -> Result<Figures> {
         "schemes" => schemes::measure(),
         "verify" => verify::measure(),
         _ => bail!(
-            "there is no part {part:?}: they are bundle, comc, m0, pipeline, fleet, daily, single, junk, heads, schemes and verify"
+            "there is no part {part:?}: they are bundle, comc, m0, m4, pipeline, fleet, daily, single, junk, heads, schemes and verify"
         ),
     }
 }

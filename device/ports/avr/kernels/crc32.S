@@ -18,7 +18,7 @@
     .endr
 .endm
 
-    .section .progmem.data.st_avr_crc, "a", @progbits
+    .section .progmem.gcc_st_avr_crc, "a", @progbits
     .balign 256
 remainders:
     .irp shift, 0, 8, 16, 24

@@ -26,7 +26,7 @@
 
 #define RING(i) (WINDOW + ((i) & 7))
 
-    .section .progmem.data.st_scalar, "a", @progbits
+    .section .progmem.gcc_st_scalar, "a", @progbits
 c_times_1:
     .byte C_BYTES
 c_times_4:

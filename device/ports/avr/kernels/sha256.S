@@ -23,7 +23,7 @@
 
 #define BYTE(word, i) ((word) + ((i) & 3))
 
-    .section .progmem.data.st_sha256, "a", @progbits
+    .section .progmem.gcc_st_sha256, "a", @progbits
 constants:
     .long ST_SHA256_CONSTANTS
 

@@ -3,8 +3,13 @@
 #include "../../../core/common.h"
 #include "../../../core/crypto/provider.h"
 
-/* Where ascon_rounds.S wants the even and the odd bits of each word. Words 1 and 2 are complemented. */
+/* Where ascon_rounds.S wants the even and the odd bits of each word. */
 enum { O2, O0, O1, O4, E3, E2, E4, E1, O3, E0, HALVES };
+
+/* The form in which it holds words 1 and 2. */
+#ifndef HELD
+#define HELD(half) (~(half))
+#endif
 
 void st_thumb_ascon_permute(uint32_t state[HALVES], unsigned rounds);
 uint64_t st_thumb_ascon_split(const uint8_t bytes[8]);
@@ -25,10 +30,10 @@ ST_NOINLINE void st_ascon_expand(uint8_t out[ST_EXPAND_ROOM], uint8_t length, co
 
     state[E0] = 0x00400201;
     state[O0] = 0x00008a00;
-    state[E1] = ~EVEN(key0);
-    state[O1] = ~ODD(key0);
-    state[E2] = ~EVEN(key1);
-    state[O2] = ~ODD(key1);
+    state[E1] = HELD(EVEN(key0));
+    state[O1] = HELD(ODD(key0));
+    state[E2] = HELD(EVEN(key1));
+    state[O2] = HELD(ODD(key1));
     uint64_t word = st_thumb_ascon_split(nonce);
     state[E3] = EVEN(word);
     state[O3] = ODD(word);
@@ -45,7 +50,7 @@ ST_NOINLINE void st_ascon_expand(uint8_t out[ST_EXPAND_ROOM], uint8_t length, co
     unsigned left = length - 16u;
     for (;; left -= 16, out += 16) {
         st_thumb_ascon_join(state[E0], state[O0], out);
-        st_thumb_ascon_join(~state[E1], ~state[O1], out + 8);
+        st_thumb_ascon_join(HELD(state[E1]), HELD(state[O1]), out + 8);
         if (left < 16) {
             break;
         }
@@ -93,8 +98,9 @@ static size_t absorb_span(uint32_t state[HALVES], uint8_t block[8], size_t used,
 void st_ascon_digest(uint8_t out[32], const st_span *spans, uint8_t count) {
     /* After the initial permutation, which depends on no input. */
     uint32_t state[HALVES] = {
-        [E0] = 0x56e696e1u,  [O0] = 0xb308e498u, [E1] = ~0x990657dcu, [O1] = ~0x39c35509u, [E2] = ~0x2b5a9644u,
-        [O2] = ~0xf46674e3u, [E3] = 0x6fe2f8b5u, [O3] = 0x678c872du,  [E4] = 0x4ea92b7bu,  [O4] = 0x32121896u};
+        [E0] = 0x56e696e1u,       [O0] = 0xb308e498u,       [E1] = HELD(0x990657dcu), [O1] = HELD(0x39c35509u),
+        [E2] = HELD(0x2b5a9644u), [O2] = HELD(0xf46674e3u), [E3] = 0x6fe2f8b5u,       [O3] = 0x678c872du,
+        [E4] = 0x4ea92b7bu,       [O4] = 0x32121896u};
     uint8_t block[8];
     size_t used = 0;
 

@@ -1,4 +1,4 @@
-/* Holds the Thumb-1 kernels to the portable C, on seeded inputs at every alignment. It reports counts of mismatches. */
+/* Holds the Thumb kernels to the portable C, on seeded inputs at every alignment. It reports counts of mismatches. */
 #include "crypto/kernels.h"
 #include "crypto/provider.h"
 #include "meter.h"
@@ -8,6 +8,8 @@
 
 __typeof__(st_ascon_expand) portable_ascon_expand;
 __typeof__(st_ascon_digest) portable_ascon_digest;
+__typeof__(st_aes128_ctr) portable_aes128_ctr;
+__typeof__(st_sha256_compress) portable_sha256_compress;
 __typeof__(st_scalar_add) portable_scalar_add;
 __typeof__(st_scalar_mulsub) portable_scalar_mulsub;
 
@@ -101,6 +103,30 @@ static bool mulsub_differs(uint32_t turn) {
     return memcmp(s, theirs, 32);
 }
 
+#ifdef __thumb2__
+static bool aes_differs(uint32_t turn) {
+    const uint8_t blocks = (uint8_t)(1 + turn % 6);
+    const uint8_t *key = random_bytes(input[0]);
+    uint8_t *nonce = random_bytes(input[1]), *out = random_bytes(ours);
+
+    nonce[15] = 0;
+    memcpy(theirs, ours, ROOM);
+    st_aes128_ctr(out, blocks, key, nonce);
+    portable_aes128_ctr(theirs + (out - ours), blocks, key, nonce);
+    return memcmp(ours, theirs, ROOM);
+}
+
+static bool sha256_differs(__attribute__((unused)) uint32_t turn) {
+    const uint8_t *block = random_bytes(input[0]);
+    uint32_t states[2][8];
+
+    memcpy(states[0], random_bytes(input[1]), sizeof states[0]);
+    memcpy(states[1], states[0], sizeof states[0]);
+    st_sha256_compress(states[0], block);
+    portable_sha256_compress(states[1], block);
+    return memcmp(states[0], states[1], sizeof states[0]);
+}
+#else
 static bool copy_or_fill_differs(uint32_t turn) {
     const uint8_t *from = random_bytes(input[0]);
     uint8_t *to = random_bytes(ours);
@@ -113,6 +139,7 @@ static bool copy_or_fill_differs(uint32_t turn) {
     const void *volatile returned = turn % 2 ? memcpy(to, from, length) : memset(to, (int8_t)from[0], length);
     return returned != to || memcmp(ours, theirs, ROOM);
 }
+#endif
 
 static void check(const char *name, bool (*differs)(uint32_t), uint32_t turns) {
     uint32_t mismatches = 0;
@@ -125,7 +152,12 @@ static void check(const char *name, bool (*differs)(uint32_t), uint32_t turns) {
 
 int main(void) {
     meter_open();
+#ifdef __thumb2__
+    check("aes", aes_differs, 600);
+    check("sha256", sha256_differs, 600);
+#else
     check("string", copy_or_fill_differs, 3000);
+#endif
     check("expand", expand_differs, 650);
     check("digest", digest_differs, 1000);
     check("add", add_differs, 4000);

@@ -38,9 +38,20 @@ static void bare_expand(void) {
     st_expand(identity.suite, out, 95, keys, identity.device_id);
 }
 
-/* Clears the registers that a callee saves, which hold the test's own counters. */
+/* The registers that a callee saves, and one to keep the stack aligned. Thumb-1 code does not use the high ones here.
+ */
+#ifdef __thumb2__
+#define SAVED "r3, r4, r5, r6, r7, r8, r9, r10, r11"
+enum { SAVED_WORDS = 10 };
+#else
+#define SAVED "r3, r4, r5, r6, r7"
+enum { SAVED_WORDS = 6 };
+#endif
+
+/* Clears them, since they hold the test's own counters. */
 static __attribute__((naked)) void call_afresh(__attribute__((unused)) void (*step)(void)) {
-    __asm__(".syntax unified\npush {r3-r7, lr}\n.irp n, 3, 4, 5, 6, 7\nmovs r\\n, #0\n.endr\nblx r0\npop {r3-r7, pc}");
+    __asm__(".syntax unified\npush {" SAVED ", lr}\n.irp r, " SAVED "\nmovs \\r, #0\n.endr\nblx r0\npop {" SAVED
+            ", pc}");
 }
 
 /* Reports a checksum of what the step leaves on the stack. One that is the same for every key holds nothing of any. */
@@ -53,8 +64,8 @@ static __attribute__((noinline)) void watch(const char *name, void (*step)(void)
         below[i] = 0;
     }
     call_afresh(step);
-    /* The top six words are those that call_afresh saved. */
-    for (size_t i = 0; i < WATCHED_WORDS - 6; i++) {
+    /* The top words are those that call_afresh saved. */
+    for (size_t i = 0; i < WATCHED_WORDS - SAVED_WORDS; i++) {
         dead_stack[i] = below[i];
     }
     report_number(name, st_crc_update(0, (const uint8_t *)dead_stack, sizeof dead_stack));

@@ -1,6 +1,6 @@
 #include "meter.h"
 
-#include "sealtrail_microbit.h"
+#include "board.h"
 
 #include <string.h>
 
@@ -8,14 +8,15 @@ static uint32_t started;
 static uint32_t overhead;
 
 __attribute__((noinline)) void meter_start(void) {
-    started = sealtrail_microbit_clock_ticks();
+    started = board_ticks();
 }
 
-/* An instruction is 16.384 ticks, so rounding to the nearest is exact. */
+/* An instruction is 16 ticks or more, so rounding to the nearest is exact. */
 __attribute__((noinline)) uint32_t meter_stop(void) {
-    const uint64_t ticks = sealtrail_microbit_clock_ticks() - started;
+    const uint64_t ticks = board_ticks() - started;
+    const uint32_t per_thousand = 1024 * board_ticks_per_microsecond;
 
-    return (uint32_t)((ticks * 1000 + 8192) / 16384) - overhead;
+    return (uint32_t)((ticks * 1000 + per_thousand / 2) / per_thousand) - overhead;
 }
 
 static __attribute__((noinline)) uint32_t count_loop(uint32_t turns) {
@@ -25,14 +26,13 @@ static __attribute__((noinline)) uint32_t count_loop(uint32_t turns) {
 }
 
 void meter_open(void) {
-    sealtrail_microbit_uart_start();
-    sealtrail_microbit_clock_start();
+    board_start();
     overhead = count_loop(1) - 2;
     report_number("calibration", count_loop(1000));
 }
 
 static void send_text(const char *text) {
-    sealtrail_microbit_uart_send(NULL, (const uint8_t *)text, strlen(text));
+    board_send((const uint8_t *)text, strlen(text));
 }
 
 void report_bytes(const char *name, const void *bytes, size_t length) {

@@ -1,6 +1,6 @@
 /* Counts instructions under QEMU's `-icount shift=10`, where each takes 1,024 ns, and reports them on the UART. */
-#ifndef SEALTRAIL_M0_METER_H
-#define SEALTRAIL_M0_METER_H
+#ifndef SEALTRAIL_TEST_METER_H
+#define SEALTRAIL_TEST_METER_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -8,7 +8,7 @@
 /* Starts the UART and the clock, and reports `calibration`: the count for a loop of 2,000 instructions. */
 void meter_open(void);
 
-/* The instructions between the two calls, up to 262 million. */
+/* The instructions between the two calls, up to 167 million. */
 void meter_start(void);
 uint32_t meter_stop(void);
 

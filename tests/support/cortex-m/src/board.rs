@@ -13,6 +13,29 @@ const OUTBOX: u32 = 0x3e000;
 pub const KEYS: u32 = 0x3f000;
 const END: u32 = 0x40000;
 
+#[derive(Clone, Copy, Debug)]
+pub enum Core {
+    M0,
+    M4,
+}
+
+impl Core {
+    /// Its folder under `target/`, and the prefix of its figures.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::M0 => "m0",
+            Self::M4 => "m4",
+        }
+    }
+
+    fn machine(self) -> &'static str {
+        match self {
+            Self::M0 => "microbit",
+            Self::M4 => "mps2-an386",
+        }
+    }
+}
+
 /// What the flash holds beside the program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Flash {
@@ -38,14 +61,14 @@ pub struct Board {
 }
 
 impl Board {
-    /// Starts `target/m0/FIRMWARE.elf`. Each instruction takes 1,024 ns of the board's time.
-    pub fn boot(firmware: &str, flash: &Flash) -> Self {
+    /// Starts `target/CORE/FIRMWARE.elf`. Each instruction takes 1,024 ns of the board's time.
+    pub fn boot(core: Core, firmware: &str, flash: &Flash) -> Self {
         let folder = TempDir::new().expect("a temporary folder");
         let write = |name: &str, bytes: &[u8]| std::fs::write(folder.path().join(name), bytes).expect("a file");
         let mut qemu = Command::new("qemu-system-arm");
-        qemu.args(["-M", "microbit", "-display", "none", "-monitor", "none", "-serial", "stdio"]);
+        qemu.args(["-M", core.machine(), "-display", "none", "-monitor", "none", "-serial", "stdio"]);
         qemu.args(["-icount", "shift=10", "-qmp", "unix:qmp,server=on,wait=off"]);
-        qemu.arg("-kernel").arg(built(&format!("m0/{firmware}.elf")));
+        qemu.arg("-kernel").arg(built(&format!("{}/{firmware}.elf", core.name())));
         qemu.args(["-device", &format!("loader,file=flash.bin,addr={OUTBOX},force-raw=on")]);
         match flash {
             Flash::Saved(bytes) => write("flash.bin", bytes),

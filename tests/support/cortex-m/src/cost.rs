@@ -5,10 +5,13 @@ use p256::ecdsa::{Signature, SigningKey};
 use sealtrail_protocol::Suite;
 use sealtrail_signer::device::Mode;
 
-use crate::{Flash, Key, Report};
+use crate::{Core, Flash, Key, Report};
 
-/// The least that ECDSA's count divided by ours may be.
-pub const SPEEDUP_BAR: f64 = 100.0;
+/// The least that ECDSA's count may be on the M0, divided by that of a whole `sealtrail_log` with Ascon.
+pub const M0_SPEEDUP_BAR: f64 = 87.0;
+
+/// The most instructions that a whole `sealtrail_log` may take on the M4, in either suite.
+pub const M4_LOG_BAR: f64 = 30_000.0;
 
 const EPOCH_LENGTH: u32 = 256;
 
@@ -20,10 +23,10 @@ pub struct Cost {
     pub log_call: f64,
 }
 
-pub fn flrsha(suite: Suite) -> Cost {
+pub fn flrsha(core: Core, suite: Suite) -> Cost {
     let firmware = if suite == Suite::Ascon { "bench-ascon" } else { "bench-aes" };
     let mut key = Key::new(suite, EPOCH_LENGTH);
-    let (report, _) = Report::of(firmware, &key.flash(Mode::Tally));
+    let (report, _) = Report::of(core, firmware, &key.flash(Mode::Tally));
 
     let entries: Vec<_> = report.all("entry").chunks(3).map(<[_]>::concat).collect();
     assert_eq!(key.audit_entries(&entries).report.verdicts.verified, u64::from(EPOCH_LENGTH));
@@ -38,8 +41,8 @@ pub fn flrsha(suite: Suite) -> Cost {
 }
 
 /// The mean for one P-256 signature on a ready hash.
-pub fn ecdsa(library: &str) -> f64 {
-    let (report, _) = Report::of(&format!("ecdsa-{library}"), &Flash::erased());
+pub fn ecdsa(core: Core, library: &str) -> f64 {
+    let (report, _) = Report::of(core, &format!("ecdsa-{library}"), &Flash::erased());
     let key = SigningKey::from_slice(report.all("key")[0]).expect("a private key");
     let signatures = report.all("signature");
     for (hash, signature) in report.all("hash").into_iter().zip(&signatures) {

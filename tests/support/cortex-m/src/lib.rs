@@ -1,4 +1,4 @@
-//! QEMU's micro:bit, for tests and benchmarks. A failure of the rig is a panic.
+//! A Cortex-M0 and a Cortex-M4 in QEMU, for tests and benchmarks. A failure of the rig is a panic.
 
 mod board;
 pub mod cost;
@@ -7,7 +7,7 @@ mod link;
 mod make;
 mod report;
 
-pub use board::{Board, Flash};
+pub use board::{Board, Core, Flash};
 pub use key::{Key, image_args};
 pub use link::Link;
 pub use make::built;

@@ -1,12 +1,12 @@
-use crate::{Board, Flash};
+use crate::{Board, Core, Flash};
 
 /// The lines `name hex` that a firmware sends through `meter.h`.
 pub struct Report(Vec<(String, Vec<u8>)>);
 
 impl Report {
     /// Runs a firmware to its `end` line, which must say 0, and checks that its meter counts truly.
-    pub fn of(firmware: &str, flash: &Flash) -> (Self, Flash) {
-        let mut board = Board::boot(firmware, flash);
+    pub fn of(core: Core, firmware: &str, flash: &Flash) -> (Self, Flash) {
+        let mut board = Board::boot(core, firmware, flash);
         let end = b"\nend ";
         board.uart.read_until(|bytes| bytes.last_chunk::<14>().is_some_and(|tail| tail.starts_with(end)));
         let (flash, output) = board.cut_power();

@@ -153,6 +153,32 @@ fn the_key_survives_an_update_a_wrong_build_and_a_rollback() {
 }
 
 #[test]
+fn a_sketch_that_fills_the_low_flash_with_its_own_constants_still_signs() {
+    let mut judge = Judge::with_epoch_length(256);
+    let mut bench = Bench::new("arduino-crowded", &judge, Mode::Tally);
+    bench.run(3 * SECOND);
+    assert!(bench.text().contains("SEALTRAIL_OK: done"), "{}", bench.text());
+    assert_eq!(judge.check_audit(&bench.stream).unwrap().lines, [b"sum = 6"]);
+}
+
+#[test]
+fn a_sketch_whose_tables_read_wrongly_halts_before_it_writes() {
+    let mut elf = std::fs::read(firmware("arduino-example").unwrap()).unwrap();
+    let start_of_hash_state = [0x81, 0xd6, 0x34, 0xe9, 0x94, 0x54, 0x1e, 0x9b];
+    let start_of_group_order = [0xed, 0xd3, 0xf5, 0x5c, 0x1a, 0x63, 0x12, 0x58];
+    let table = elf.windows(8).position(|bytes| bytes == start_of_hash_state || bytes == start_of_group_order);
+    elf[table.expect("a table in flash")] ^= 1;
+    let damaged = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&damaged, elf).unwrap();
+
+    let image = intel_hex(&Judge::with_epoch_length(256).factory, &ImageArgs::default()).unwrap();
+    let mut bench = Bench::with_elf(damaged.path(), &image);
+    let before = *bench.avr.eeprom();
+    bench.run(SECOND);
+    assert!(bench.text().starts_with("SEALTRAIL_ERR_SELF_TEST: ") && bench.avr.eeprom() == &before);
+}
+
+#[test]
 fn the_aes_build_signs_with_eight_shares() {
     let mut judge = Judge::new(Parameters { suite: Suite::AesSha256, shares: 8, ..Parameters::default() });
     let mut bench = Bench::new("logger-aes", &judge, Mode::Tally);

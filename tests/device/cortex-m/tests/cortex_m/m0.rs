@@ -1,14 +1,15 @@
-use std::collections::BTreeSet;
-
+use sealtrail_cortex_m::Core::M0;
 use sealtrail_cortex_m::{Board, Flash, Key, Report, cost, image_args};
 use sealtrail_protocol::Suite;
 use sealtrail_signer::device::Mode;
+
+use crate::{kernels_agree, reproduces_vectors_and_wipes, shows_no_key_in_stack_or_time};
 
 /// Boots `boots` times, each from the flash of the last, and cuts the power after a varying number of frames.
 fn live(firmware: &str, mut flash: Flash, boots: usize) -> (Flash, Vec<u8>) {
     let mut stream = Vec::new();
     for boot in 0..boots {
-        let mut board = Board::boot(firmware, &flash);
+        let mut board = Board::boot(M0, firmware, &flash);
         board.uart.read_frames(10 + boot * 3);
         let sent;
         (flash, sent) = board.cut_power();
@@ -42,7 +43,7 @@ fn an_outbox_sends_again_what_went_unheard_before_the_cut() {
     let mut key = Key::new(Suite::Ascon, 16);
     let (flash, unheard) = live("logger-outbox", key.flash(Mode::Outbox), 1);
     let unheard = key.audit(&unheard).lines;
-    let mut board = Board::boot("logger-outbox", &flash);
+    let mut board = Board::boot(M0, "logger-outbox", &flash);
     board.uart.answer = sealtrail_protocol::frame::acknowledgement;
     // More than the ring holds, so the acknowledgements must have freed it.
     board.uart.read_until(|bytes| bytes.windows(17).any(|text| text == b"sample 0000000080"));
@@ -53,7 +54,7 @@ fn an_outbox_sends_again_what_went_unheard_before_the_cut() {
 
 fn halts_before_it_writes(firmware: &str, suite: Suite, error: &str) {
     let key = Key::new(suite, 256);
-    let mut board = Board::boot(firmware, &key.flash(Mode::Tally));
+    let mut board = Board::boot(M0, firmware, &key.flash(Mode::Tally));
     board.uart.read_frames(1);
     let (flash, sent) = board.cut_power();
     assert!(sent.starts_with(error.as_bytes()), "{}", String::from_utf8_lossy(&sent));
@@ -73,48 +74,30 @@ fn a_build_for_another_suite_halts_before_it_writes() {
 
 #[test]
 fn the_port_passes_the_conformance_test() {
-    let (first, flash) = Report::of("conformance", &Flash::erased());
-    let (second, _) = Report::of("conformance", &flash);
+    let (first, flash) = Report::of(M0, "conformance", &Flash::erased());
+    let (second, _) = Report::of(M0, "conformance", &flash);
     let texts = [&first, &second].map(|report| String::from_utf8_lossy(report.all("text")[0]));
     assert_eq!((first.numbers("outcome"), second.numbers("outcome")), (vec![1], vec![0]), "{texts:?}");
 }
 
 #[test]
 fn the_thumb_kernels_agree_with_the_portable_c() {
-    let (report, _) = Report::of("kernels", &Flash::erased());
-    for kernel in ["string", "expand", "digest", "add", "mulsub"] {
-        assert_eq!(report.numbers(kernel), [0], "{kernel}");
-    }
-}
-
-fn distinct(report: &Report, name: &str) -> usize {
-    report.numbers(name).into_iter().collect::<BTreeSet<_>>().len()
-}
-
-fn reproduces_vectors_and_wipes(firmware: &str, vectors: u32) -> Report {
-    let (report, _) = Report::of(firmware, &Flash::erased());
-    assert_eq!((report.numbers("reproduced"), report.numbers("wrong")), (vec![vectors], vec![0]));
-    for step in ["after_open_epoch", "after_derive", "after_sign"] {
-        assert_eq!(distinct(&report, step), 1, "the stack depends on the key {step}");
-    }
-    report
+    kernels_agree(M0, &["string", "expand", "digest", "add", "mulsub"]);
 }
 
 #[test]
 fn the_built_in_providers_reproduce_the_vectors_and_show_no_key_in_stack_or_time() {
-    let report = reproduces_vectors_and_wipes("signing", 18);
-    assert_eq!(distinct(&report, "instructions"), 1);
-    assert_eq!(distinct(&report, "after_bare_expand"), 16, "the watch must see a stack that is not wiped");
+    shows_no_key_in_stack_or_time(M0, "signing", 18);
 }
 
 #[test]
 fn tinycrypt_reproduces_the_vectors_and_leaves_no_key_on_the_stack() {
-    reproduces_vectors_and_wipes("signing-tinycrypt", 6);
+    reproduces_vectors_and_wipes(M0, "signing-tinycrypt", 6);
 }
 
 #[test]
-fn a_signature_costs_at_most_a_hundredth_of_the_fastest_ecdsa() {
-    let ours = cost::flrsha(Suite::Ascon).signature;
-    let theirs = cost::ecdsa("wolfssl");
-    assert!(theirs / ours >= cost::SPEEDUP_BAR, "{theirs} / {ours}");
+fn the_fastest_ecdsa_costs_87_whole_log_calls() {
+    let ours = cost::flrsha(M0, Suite::Ascon).log_call;
+    let theirs = cost::ecdsa(M0, "wolfssl");
+    assert!(theirs / ours >= cost::M0_SPEEDUP_BAR, "{theirs} / {ours}");
 }

@@ -1,5 +1,4 @@
-/* wolfSSL at its fastest on this core: unrolled Thumb-1 assembly and a table in flash. It looks for this file's name.
- */
+/* wolfSSL at its fastest on each core: unrolled assembly and a table in flash. It looks for this file's name. */
 #include "ecdsa.h"
 
 #define WOLFCRYPT_ONLY
@@ -19,7 +18,11 @@
 #define WOLFSSL_SP_MATH
 #define WOLFSSL_HAVE_SP_ECC
 #define WOLFSSL_SP_ASM
+#ifdef __thumb2__
+#define WOLFSSL_SP_ARM_CORTEX_M_ASM
+#else
 #define WOLFSSL_SP_ARM_THUMB_ASM
+#endif
 #define WOLFSSL_SP_LARGE_CODE
 #define WOLFSSL_SP_NO_MALLOC
 #define WC_NO_CACHE_RESISTANT /* The core has no cache. */

@@ -1,8 +1,8 @@
 /* Counts the instructions of one epoch of signatures, twice: the scheme alone, then the whole of sealtrail_log.
  * It signs with the key in flash, and reports all that it signs, for the host to verify. */
+#include "board.h"
 #include "meter.h"
 #include "scheme.h"
-#include "sealtrail_microbit.h"
 #include "store.h"
 
 #include <string.h>
@@ -87,7 +87,7 @@ static sealtrail_status count_log_calls(const sealtrail_medium *keys) {
 
 /* Both counts use the indexes of epoch 0, which gives the key away: never run this with a real one. */
 int main(void) {
-    const sealtrail_medium keys = sealtrail_microbit_flash(SEALTRAIL_MICROBIT_KEYS, SEALTRAIL_MICROBIT_REGION_SIZE);
+    const sealtrail_medium keys = board_keys();
 
     meter_open();
     count_signatures(keys.context);
