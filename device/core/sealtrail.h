@@ -56,6 +56,13 @@ extern "C" {
 #ifndef SEALTRAIL_MAX_SHARES
 #define SEALTRAIL_MAX_SHARES 8
 #endif
+/* The most bytes of a source's name that sealtrail_lost signs, up to 255. It takes as many of the stack. */
+#ifndef SEALTRAIL_MAX_SOURCE
+#define SEALTRAIL_MAX_SOURCE 32
+#endif
+#if SEALTRAIL_MAX_SOURCE > 255
+#error "SEALTRAIL_MAX_SOURCE is at most 255"
+#endif
 #ifndef SEALTRAIL_MAX_WRITE_SIZE
 #ifdef __AVR__
 #define SEALTRAIL_MAX_WRITE_SIZE 1
@@ -213,6 +220,68 @@ sealtrail_status sealtrail_heartbeat(sealtrail_signer *signer);
 
 /* Signs a count of entries that the application lost. With a full outbox, the count waits in RAM. */
 sealtrail_status sealtrail_dropped(sealtrail_signer *signer, uint32_t count);
+
+/* As sealtrail_log, for a payload that is a source's name, a tab, and the message. The name is 1 to 255 bytes of UTF-8
+ * with no control character. */
+sealtrail_status sealtrail_log_sourced(sealtrail_signer *signer, uint8_t severity, const void *payload,
+                                       uint16_t length);
+
+/* How far a message in parts has got. Zero it before the first part; the last part zeroes it again. */
+typedef struct {
+    uint32_t first; /* The index of the first part that was signed, or 0. */
+    uint16_t count; /* Of the parts so far. */
+} sealtrail_parts;
+
+#define SEALTRAIL_PART_HEAD_SIZE 7
+#define SEALTRAIL_PART_LAST 1    /* The message ends with this part. */
+#define SEALTRAIL_PART_SOURCED 2 /* The piece begins with a source's name and a tab. */
+
+/* Signs the next piece of a message that is too long for one entry. The piece starts SEALTRAIL_PART_HEAD_SIZE bytes
+ * into `buffer`, the call fills in those bytes, and `length` counts both. A part that the outbox refuses is counted as
+ * dropped, and leaves a hole in the message: go on with the next. */
+sealtrail_status sealtrail_log_part(sealtrail_signer *signer, sealtrail_parts *parts, uint8_t severity, uint8_t flags,
+                                    uint8_t *buffer, uint16_t length);
+
+/* Why input never reached the signer, or may not have. */
+enum {
+    SEALTRAIL_LOST_STOPPED = 1,    /* It was still queued at a stop or a reboot. */
+    SEALTRAIL_LOST_HALTED = 2,     /* Logging was switched off. */
+    SEALTRAIL_LOST_FILTERED = 3,   /* A filter was changed, and keeps some out. */
+    SEALTRAIL_LOST_BACKLOG = 4,    /* What was kept across a crash did not survive it. */
+    SEALTRAIL_LOST_GONE = 5,       /* A file or a journal went before its end was known to be read. */
+    SEALTRAIL_LOST_PLACE = 6,      /* The reader is not sure of its place: input may be left out, or repeated. */
+    SEALTRAIL_LOST_UNREADABLE = 7, /* It is there, and cannot be read. */
+    SEALTRAIL_LOST_OVERRUN = 8     /* It came faster than it could be taken. */
+};
+
+/* Signs that input was lost, which an audit shows as a finding. `count` is 0 if it is not known; any other is then
+ * signed as by sealtrail_dropped too. `source` may be NULL. No order can erase this entry, so keep secrets out of it.
+ * After SEALTRAIL_ERR_FULL nothing is signed or remembered: call it again when there is room. */
+sealtrail_status sealtrail_lost(sealtrail_signer *signer, uint8_t cause, uint32_t count, const char *source);
+
+/* Why a device was reset. They are bits, with the values that Zephyr's hwinfo gives them. */
+#define SEALTRAIL_RESET_PIN 0x0001u
+#define SEALTRAIL_RESET_SOFTWARE 0x0002u
+#define SEALTRAIL_RESET_BROWNOUT 0x0004u
+#define SEALTRAIL_RESET_POWER_ON 0x0008u
+#define SEALTRAIL_RESET_WATCHDOG 0x0010u
+#define SEALTRAIL_RESET_DEBUG 0x0020u
+#define SEALTRAIL_RESET_SECURITY 0x0040u
+#define SEALTRAIL_RESET_LOW_POWER_WAKE 0x0080u
+#define SEALTRAIL_RESET_CPU_LOCKUP 0x0100u
+#define SEALTRAIL_RESET_PARITY 0x0200u
+#define SEALTRAIL_RESET_PLL 0x0400u
+#define SEALTRAIL_RESET_CLOCK 0x0800u
+#define SEALTRAIL_RESET_HARDWARE 0x1000u
+#define SEALTRAIL_RESET_USER 0x2000u
+#define SEALTRAIL_RESET_TEMPERATURE 0x4000u
+#define SEALTRAIL_MAX_BOOT_HASH 64
+#define SEALTRAIL_MAX_BOOT_VERSION 64
+
+/* Signs why the device was reset (0 if that is not known), and the version and hash of its firmware. Either may be
+ * NULL, and a longer version is cut. After SEALTRAIL_ERR_FULL, call it again when there is room. */
+sealtrail_status sealtrail_boot(sealtrail_signer *signer, uint32_t reset_causes, const char *version,
+                                const uint8_t *hash, uint8_t hash_length);
 
 /* Returns once all that was sent has left the link's buffers. */
 sealtrail_status sealtrail_flush(sealtrail_signer *signer);

@@ -214,6 +214,22 @@ static void count_dropped(sealtrail_signer *signer, uint32_t count) {
     }
 }
 
+void st_count_dropped(sealtrail_signer *signer, uint32_t count) {
+    count_dropped(signer, count);
+}
+
+sealtrail_status st_clear_the_way(sealtrail_signer *signer) {
+    const sealtrail_status status = report_dropped(signer);
+
+    return status ? status : reach_free_index(signer);
+}
+
+sealtrail_status st_add_record(sealtrail_signer *signer, uint8_t flags, const uint8_t *payload, uint16_t length) {
+    const sealtrail_status status = report_dropped(signer);
+
+    return status ? status : add_entry(signer, flags, payload, length);
+}
+
 sealtrail_status st_catch_up(sealtrail_signer *signer) {
     if (signer->unreleased || signer->cause != ST_CAUSE_ROLL_OVER) {
         const sealtrail_status status = reach_free_index(signer);

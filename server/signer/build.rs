@@ -17,6 +17,7 @@ fn main() -> io::Result<()> {
         .files(sources)
         .includes([FOLDERS[0], FOLDERS[2]])
         .define("SEALTRAIL_SCHEME", "0")
+        .define("SEALTRAIL_MAX_SOURCE", "255")
         .define("SEALTRAIL_SELF_TEST", None)
         .std("c99")
         .opt_level(2)

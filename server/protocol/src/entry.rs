@@ -22,6 +22,13 @@ pub enum Kind {
     Heartbeat,
     Dropped,
     Close,
+    /// A log entry that names its source.
+    Sourced,
+    /// A piece of a message that is too long for one entry.
+    Part,
+    /// Input never reached the signer, or may not have.
+    Lost,
+    Boot,
     /// A kind from a later release. It verifies like any other.
     Other(u8),
 }
@@ -34,6 +41,10 @@ impl std::fmt::Display for Kind {
             Self::Heartbeat => f.write_str("heartbeat"),
             Self::Dropped => f.write_str("dropped"),
             Self::Close => f.write_str("close"),
+            Self::Sourced => f.write_str("sourced"),
+            Self::Part => f.write_str("part"),
+            Self::Lost => f.write_str("lost"),
+            Self::Boot => f.write_str("boot"),
             Self::Other(number) => write!(f, "{number}"),
         }
     }
@@ -60,9 +71,18 @@ impl Header {
     }
 
     pub fn kind(&self) -> Kind {
-        let number = self.flags >> 4;
-        let known = [Kind::Log, Kind::Epoch, Kind::Heartbeat, Kind::Dropped, Kind::Close];
-        known.get(usize::from(number)).copied().unwrap_or(Kind::Other(number))
+        match self.flags >> 4 {
+            0 => Kind::Log,
+            1 => Kind::Epoch,
+            2 => Kind::Heartbeat,
+            3 => Kind::Dropped,
+            4 => Kind::Close,
+            5 => Kind::Sourced,
+            6 => Kind::Part,
+            7 => Kind::Lost,
+            8 => Kind::Boot,
+            number => Kind::Other(number),
+        }
     }
 
     pub fn encode(&self) -> [u8; HEADER_BYTES] {

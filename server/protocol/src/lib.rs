@@ -6,6 +6,7 @@
 pub mod answer;
 pub mod certificate;
 pub mod codec;
+pub mod content;
 pub mod entry;
 pub mod frame;
 pub mod hash;

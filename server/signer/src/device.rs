@@ -1,7 +1,7 @@
 //! The C signer on storage, a link and a clock that are written in Rust. Each call is the one in `sealtrail.h`.
 use crate::{Status, ffi};
 use std::{
-    ffi::{c_int, c_void},
+    ffi::{CStr, c_int, c_void},
     io, ptr,
     ptr::NonNull,
     slice,
@@ -47,6 +47,14 @@ pub struct Layout {
 pub struct Time {
     pub milliseconds: u64,
     pub is_unix: bool,
+}
+
+/// How far a message in parts has got: `sealtrail_parts`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Parts {
+    pub first: u32,
+    pub count: u16,
 }
 
 /// Raw storage. A panic in a method aborts the process, as it would unwind through C.
@@ -140,7 +148,7 @@ pub(crate) fn with_medium<S: Storage, T>(storage: S, geometry: Geometry, call: i
     call(&medium::<S, false>(&raw mut pinned, geometry))
 }
 
-struct Parts<P> {
+struct Owned<P> {
     pinned: Pinned<P>,
     keys: Option<ffi::Medium>,
     outbox: Option<ffi::Medium>,
@@ -149,7 +157,7 @@ struct Parts<P> {
 
 /// A signer. Dropping it is a power cut: it wipes its RAM and writes nothing.
 pub struct Device<P: Port> {
-    parts: NonNull<Parts<P>>,
+    parts: NonNull<Owned<P>>,
     state: Zeroizing<Vec<u64>>,
 }
 
@@ -159,7 +167,7 @@ unsafe impl<P: Port + Send> Send for Device<P> {}
 impl<P: Port> Device<P> {
     /// A signer that has not started.
     pub fn new(port: P, layout: Layout) -> Self {
-        let parts = Parts { pinned: Pinned { port, failure: None }, keys: None, outbox: None, port: None };
+        let parts = Owned { pinned: Pinned { port, failure: None }, keys: None, outbox: None, port: None };
         let parts = NonNull::from(Box::leak(Box::new(parts)));
         let raw = parts.as_ptr();
         // SAFETY: `raw` is live until the drop, and these fields are not written again.
@@ -214,6 +222,27 @@ impl<P: Port> Device<P> {
     pub fn log(&mut self, severity: u8, payload: &[u8]) -> Result<(), Status> {
         let length = u16::try_from(payload.len()).map_err(|_| Status::ARGUMENT)?;
         Status::check(unsafe { ffi::sealtrail_log(self.signer(), severity, payload.as_ptr(), length) })
+    }
+
+    pub fn log_sourced(&mut self, severity: u8, payload: &[u8]) -> Result<(), Status> {
+        let length = u16::try_from(payload.len()).map_err(|_| Status::ARGUMENT)?;
+        Status::check(unsafe { ffi::sealtrail_log_sourced(self.signer(), severity, payload.as_ptr(), length) })
+    }
+
+    pub fn log_part(&mut self, parts: &mut Parts, severity: u8, flags: u8, buffer: &mut [u8]) -> Result<(), Status> {
+        let length = u16::try_from(buffer.len()).map_err(|_| Status::ARGUMENT)?;
+        let buffer = buffer.as_mut_ptr();
+        Status::check(unsafe { ffi::sealtrail_log_part(self.signer(), parts, severity, flags, buffer, length) })
+    }
+
+    pub fn lost(&mut self, cause: u8, count: u32, source: &CStr) -> Result<(), Status> {
+        Status::check(unsafe { ffi::sealtrail_lost(self.signer(), cause, count, source.as_ptr()) })
+    }
+
+    pub fn boot(&mut self, reset_causes: u32, version: &CStr, hash: &[u8]) -> Result<(), Status> {
+        let length = u8::try_from(hash.len()).map_err(|_| Status::ARGUMENT)?;
+        let version = version.as_ptr();
+        Status::check(unsafe { ffi::sealtrail_boot(self.signer(), reset_causes, version, hash.as_ptr(), length) })
     }
 
     pub fn dropped(&mut self, count: u32) -> Result<(), Status> {

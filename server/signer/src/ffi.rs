@@ -57,6 +57,17 @@ unsafe extern "C" {
 
     pub fn sealtrail_start(signer: *mut Signer, port: *const Port) -> u8;
     pub fn sealtrail_log(signer: *mut Signer, severity: u8, payload: *const u8, length: u16) -> u8;
+    pub fn sealtrail_log_sourced(signer: *mut Signer, severity: u8, payload: *const u8, length: u16) -> u8;
+    pub fn sealtrail_log_part(
+        signer: *mut Signer,
+        parts: *mut crate::device::Parts,
+        severity: u8,
+        flags: u8,
+        buffer: *mut u8,
+        length: u16,
+    ) -> u8;
+    pub fn sealtrail_lost(signer: *mut Signer, cause: u8, count: u32, source: *const c_char) -> u8;
+    pub fn sealtrail_boot(signer: *mut Signer, causes: u32, version: *const c_char, hash: *const u8, length: u8) -> u8;
     pub fn sealtrail_prepare(signer: *mut Signer) -> u8;
     pub fn sealtrail_heartbeat(signer: *mut Signer) -> u8;
     pub fn sealtrail_dropped(signer: *mut Signer, count: u32) -> u8;

@@ -4,4 +4,5 @@ mod every_cut;
 mod fixtures;
 mod key_file;
 mod outbox;
+mod records;
 mod store;
