@@ -25,6 +25,7 @@ static const char explanations[] ST_ROM =
     "SEALTRAIL_ERR_LAYOUT: a region's size or geometry is not valid, or not that of the key's image; correct the port\0"
     "SEALTRAIL_ERR_SELF_TEST: the cryptography gives wrong answers; check the provider and the compiler\0"
     "SEALTRAIL_ERR_TABLE: the linked ESEM2 table is damaged, or not this key's; link the one provisioned with the key\0"
+    "SEALTRAIL_ERR_PROVIDER: the cryptographic library failed; give it entropy, heap and a free key slot\0"
     "unknown status";
 
 static char next_character(const char **from) {
@@ -37,7 +38,7 @@ static char next_character(const char **from) {
 char *sealtrail_explain(sealtrail_status status, char *text, size_t size) {
     const char *from = explanations;
 
-    for (uint8_t skipped = 0; skipped < status && skipped <= SEALTRAIL_ERR_TABLE;) {
+    for (uint8_t skipped = 0; skipped < status && skipped <= SEALTRAIL_ERR_PROVIDER;) {
         skipped += next_character(&from) == '\0';
     }
     for (size_t i = 0; i < size; i++) {

@@ -117,7 +117,10 @@ enum {
     SEALTRAIL_ERR_MODE = 16,
     SEALTRAIL_ERR_LAYOUT = 17,
     SEALTRAIL_ERR_SELF_TEST = 18,
-    SEALTRAIL_ERR_TABLE = 19
+    SEALTRAIL_ERR_TABLE = 19,
+
+    /* On Zephyr: the provider's library failed. The signer has wiped its RAM and halted, as at a power cut. */
+    SEALTRAIL_ERR_PROVIDER = 20
 };
 
 /* A region of raw storage; offsets count from its start. Each callback returns 0 on success, and only once its effect

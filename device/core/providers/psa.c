@@ -33,10 +33,10 @@ static bool key_stream(uint8_t *out, size_t length, psa_key_id_t id, const uint8
 
 void st_aes_expand(uint8_t out[ST_EXPAND_ROOM], uint8_t length, const uint8_t key[16], const uint8_t nonce[16]) {
     psa_key_id_t id = 0;
+    const bool good = psa_crypto_init() == PSA_SUCCESS && import_key(&id, key) &&
+                      key_stream(out, (length + 15u) / 16u * 16u, id, nonce);
 
-    st_require(psa_crypto_init() == PSA_SUCCESS && import_key(&id, key));
-    const bool good = key_stream(out, (length + 15u) / 16u * 16u, id, nonce);
-    /* A key that outlived this call would undo forward security. */
+    /* A key that outlived this call would undo forward security. To destroy the id 0 does nothing. */
     st_require(psa_destroy_key(id) == PSA_SUCCESS && good);
 }
 

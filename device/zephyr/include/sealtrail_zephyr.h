@@ -2,7 +2,7 @@
  *
  * Any thread may call them, given CONFIG_SEALTRAIL_STACK_SIZE of stack. Those that return int give 0 or:
  *
- *   -EPERM     called in an interrupt
+ *   -EPERM     called in an interrupt, or after a fatal error
  *   -EDEADLK   called from within the signer, such as from sealtrail_zephyr_send
  *   -EAGAIN    the timeout ran out, or the APPLICATION init level has not been reached
  *   -EIO       the signer has halted, and sealtrail_zephyr_status says why */
@@ -18,14 +18,17 @@ extern "C" {
 #endif
 
 /* Signs an event in the calling thread, past the logger's buffer and filters, so it is never dropped unseen. On 0 it is
- * in the outbox or has left by the link. It waits up to `timeout` for the signer, and for room in the outbox.
+ * in the outbox or has left by the link. It waits up to `timeout` for the signer, and for room in the outbox. Half of
+ * that may go to messages that were logged before it, which it overtakes only if the logger cannot hand them over.
  * Also -EINVAL for a severity above SEALTRAIL_DEBUG, and -EMSGSIZE for more than an entry or an outbox page holds. */
 int sealtrail_zephyr_audit(uint8_t severity, const void *payload, size_t length, k_timeout_t timeout);
 
-/* Stops cleanly, before a reboot or a power-down. Nothing more is signed until the next boot. */
+/* Stops cleanly, before a power-down; sys_reboot and sys_poweroff do so themselves. It first lets the logger hand over
+ * what it holds, and signs as lost what is left after half the timeout. Nothing more is signed until the next boot. */
 int sealtrail_zephyr_stop(k_timeout_t timeout);
 
-/* Ends the device's life: signs a close entry and erases the seeds. It cannot be undone. */
+/* Ends the device's life: waits for the logger as a stop does, signs a close entry and erases the seeds. It cannot be
+ * undone. */
 int sealtrail_zephyr_close(k_timeout_t timeout);
 
 /* SEALTRAIL_OK while the signer runs. sealtrail_explain puts any other status in words. Fit for an interrupt. */

@@ -30,7 +30,7 @@ west build --board "$board" --build-dir "$build" "$sample"
 run=$(mktemp -d)
 trap 'rm -rf "$run"' EXIT
 name=zephyr-sample-$(date +%s)-$$
-"$sealtrail" provision "$name" --image-out "$run/key.hex" --medium flash "${layout[@]}"
+"$sealtrail" provision "$name" --image-out "$run/key.hex" --medium flash --entries-per-day 86400 "${layout[@]}"
 
 erased() {
     head -c "$1" /dev/zero | LC_ALL=C tr '\0' '\377'

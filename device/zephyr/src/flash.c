@@ -6,10 +6,16 @@
 #include <zephyr/drivers/flash.h>
 #include <zephyr/storage/flash_map.h>
 
-#if !FIXED_PARTITION_EXISTS(sealtrail_keys_partition)
+/* Their names before Zephyr 4.4. */
+#ifndef PARTITION_ID
+#define PARTITION_ID FIXED_PARTITION_ID
+#define PARTITION_EXISTS FIXED_PARTITION_EXISTS
+#endif
+
+#if !PARTITION_EXISTS(sealtrail_keys_partition)
 #error "Sealtrail needs a flash partition with the node label sealtrail_keys_partition; see docs/zephyr.md"
 #endif
-#if ST_HAS_OUTBOX && !FIXED_PARTITION_EXISTS(sealtrail_outbox_partition)
+#if ST_HAS_OUTBOX && !PARTITION_EXISTS(sealtrail_outbox_partition)
 #error "An outbox needs a flash partition with the node label sealtrail_outbox_partition; see docs/zephyr.md"
 #endif
 
@@ -92,10 +98,10 @@ static sealtrail_status open_area(sealtrail_medium *medium, uint8_t id) {
 }
 
 sealtrail_status st_flash_open(sealtrail_medium *keys, sealtrail_medium *outbox) {
-    const sealtrail_status status = open_area(keys, FIXED_PARTITION_ID(sealtrail_keys_partition));
+    const sealtrail_status status = open_area(keys, PARTITION_ID(sealtrail_keys_partition));
 
 #if ST_HAS_OUTBOX
-    return status ? status : open_area(outbox, FIXED_PARTITION_ID(sealtrail_outbox_partition));
+    return status ? status : open_area(outbox, PARTITION_ID(sealtrail_outbox_partition));
 #else
     ARG_UNUSED(outbox);
     return status;

@@ -28,10 +28,13 @@ static void on_interrupt(const struct device *device, void *user_data) {
     int count;
 
     ARG_UNUSED(user_data);
-    while (uart_irq_update(device) > 0 && uart_irq_rx_ready(device) > 0 &&
-           (count = uart_fifo_read(device, bytes, sizeof bytes)) > 0) {
-        sealtrail_zephyr_receive(bytes, (size_t)count);
-    }
+    do {
+        uart_irq_update(device); /* From Zephyr 4.5 on it returns nothing. */
+        count = uart_irq_rx_ready(device) > 0 ? uart_fifo_read(device, bytes, sizeof bytes) : 0;
+        if (count > 0) {
+            sealtrail_zephyr_receive(bytes, (size_t)count);
+        }
+    } while (count > 0);
 }
 
 static void listen(void) {

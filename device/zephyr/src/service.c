@@ -5,9 +5,17 @@
 enum { RECEIVE_QUEUE_SIZE = 128, RECEIVE_POLL_MS = 10 };
 
 static K_SEM_DEFINE(wake, 0, 1);
+static K_SEM_DEFINE(stopped, 0, 1);
+static atomic_t is_stop_wanted;
 
 void st_service_wake(void) {
     k_sem_give(&wake);
+}
+
+void st_service_stop(k_timeout_t timeout) {
+    atomic_set(&is_stop_wanted, true);
+    st_service_wake();
+    (void)k_sem_take(&stopped, timeout);
 }
 
 /* Each `serve` returns the uptime at which it is next due. */
@@ -71,6 +79,10 @@ static int64_t serve_once(void) {
 
     if (st_session_enter(&signer, K_FOREVER)) {
         return k_uptime_get() + RECEIVE_POLL_MS;
+    }
+    if (atomic_set(&is_stop_wanted, false)) {
+        (void)st_session_stop();
+        k_sem_give(&stopped);
     }
     const int64_t heartbeat_due = serve_heartbeat(signer);
     const int64_t outbox_due = serve_outbox(signer);

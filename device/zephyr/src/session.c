@@ -1,5 +1,7 @@
 /* The one signer, and the lock under which threads take turns with it. */
 #include "module.h"
+#include "providers/require.h"
+#include "signer.h"
 
 #include <errno.h>
 #include <zephyr/init.h>
@@ -9,13 +11,15 @@ LOG_MODULE_REGISTER(sealtrail, LOG_LEVEL_ERR);
 
 static K_MUTEX_DEFINE(lock);
 static sealtrail_signer the_signer;
-static bool entered; /* The mutex lets its owner in again, and the signer must not. */
+static atomic_ptr_t holder; /* The mutex lets its owner in again, and the signer must not. */
+static bool has_provider_failed;
 static int64_t restart_due;
 static int64_t last_entry;
 
 static atomic_t halted = ATOMIC_INIT(SEALTRAIL_ERR_STOPPED);
 static atomic_t drivers_ready;
 static atomic_t panicking;
+static atomic_t crashed;
 
 static struct k_spinlock clock_lock;
 static uint64_t unix_time_at_boot;
@@ -56,7 +60,8 @@ sealtrail_status sealtrail_zephyr_status(void) {
 
 static void halt(sealtrail_status status) {
     char text[SEALTRAIL_EXPLANATION_SIZE];
-    const bool may_pass = status == SEALTRAIL_ERR_STORAGE || status == SEALTRAIL_ERR_LINK;
+    const bool may_pass =
+        status == SEALTRAIL_ERR_STORAGE || status == SEALTRAIL_ERR_LINK || status == SEALTRAIL_ERR_PROVIDER;
 
     restart_due = may_pass ? k_uptime_get() + CONFIG_SEALTRAIL_RETRY_MS : ST_NEVER;
     st_service_wake();
@@ -67,6 +72,12 @@ static void halt(sealtrail_status status) {
     if (status >= SEALTRAIL_ERR_NO_KEY) {
         st_link_explain(sealtrail_explain(status, text, sizeof text));
     }
+}
+
+/* A halted signer writes and sends nothing, so what the provider gave in place of an answer never leaves RAM. */
+void st_provider_failed(void) {
+    has_provider_failed = true;
+    st_halt(&the_signer, SEALTRAIL_ERR_PROVIDER);
 }
 
 /* An outbox outlives its link. A halted signer repeats its status, which must not put off the restart. */
@@ -99,11 +110,17 @@ static void start(void) {
     sealtrail_status status = st_link_open() ? st_flash_open(&keys, &outbox) : SEALTRAIL_ERR_LINK;
 
     if (!status) {
+        has_provider_failed = false;
         status = sealtrail_start(&the_signer, &port);
+        status = has_provider_failed ? SEALTRAIL_ERR_PROVIDER : status; /* The self-test only knows that it failed. */
     }
     if (status) {
         halt(status);
         return;
+    }
+    if (the_signer.index == 1) {
+        st_backlog_forget_loss(
+            SEALTRAIL_LOST_BACKLOG); /* A new key has no last run, whatever reset the programmer gave. */
     }
     restart_due = ST_NEVER;
     last_entry = k_uptime_get();
@@ -112,19 +129,23 @@ static void start(void) {
 }
 
 int st_session_enter(sealtrail_signer **signer, k_timeout_t timeout) {
-    if (k_is_in_isr()) {
+    if (k_is_in_isr() || st_session_has_crashed()) {
         return -EPERM;
     }
     if (!atomic_get(&drivers_ready) || k_mutex_lock(&lock, st_session_is_panicking() ? K_NO_WAIT : timeout)) {
         return -EAGAIN;
     }
-    if (entered) {
+    if (st_session_is_held()) {
         k_mutex_unlock(&lock);
         return -EDEADLK;
     }
-    entered = true;
+    atomic_ptr_set(&holder, k_current_get());
+    st_log_check();
     if (k_uptime_get() >= restart_due) {
         start();
+    }
+    if (!sealtrail_zephyr_status()) {
+        st_boot_sign(&the_signer);
     }
     if (!sealtrail_zephyr_status()) {
         st_backlog_sign(&the_signer);
@@ -148,8 +169,35 @@ void st_session_leave(void) {
     } else if (ST_HAS_OUTBOX && !st_service_is_thread(k_current_get())) {
         st_service_wake();
     }
-    entered = false;
+    atomic_ptr_set(&holder, NULL);
     k_mutex_unlock(&lock);
+}
+
+bool st_session_is_held(void) {
+    return atomic_ptr_get(&holder) == k_current_get();
+}
+
+/* A count of dropped entries that a full outbox has no room for waits in the backlog. */
+sealtrail_status st_session_stop(void) {
+    const sealtrail_status status = sealtrail_stop(&the_signer);
+
+    st_backlog_add_dropped(the_signer.dropped);
+    the_signer.dropped = 0;
+    st_session_note(SEALTRAIL_ERR_STOPPED);
+    return status;
+}
+
+int st_session_describe(st_description *description, k_timeout_t timeout) {
+    const int error = k_mutex_lock(&lock, timeout);
+
+    if (!error) {
+        *description = (st_description){the_signer.identity, the_signer.index, the_signer.limit, false};
+#if ST_HAS_OUTBOX
+        description->has_unacknowledged = sealtrail_unacknowledged(&the_signer);
+#endif
+        k_mutex_unlock(&lock);
+    }
+    return error;
 }
 
 int64_t st_session_last_entry(void) {
@@ -164,8 +212,17 @@ void st_session_panic(void) {
     atomic_set(&panicking, true);
 }
 
+void st_session_crash(void) {
+    atomic_set(&crashed, true);
+    st_session_panic();
+}
+
 bool st_session_is_panicking(void) {
     return atomic_get(&panicking);
+}
+
+bool st_session_has_crashed(void) {
+    return atomic_get(&crashed);
 }
 
 static int note_drivers_ready(void) {

@@ -18,6 +18,8 @@ pub struct Life {
     pub key_years: f64,
     pub outbox_years: Option<f64>,
     pub index_years: f64,
+    pub entries_per_day: f64,
+    pub boots_per_day: f64,
     /// The image is for an AVR whose firmware will want ESEM2's table, and none was asked for.
     pub lacks_table: bool,
 }
@@ -42,6 +44,8 @@ pub fn life(factory: &Factory, args: &ImageArgs) -> Result<Life, Error> {
         key_years: endurance * slots as f64 / slot_erases / DAYS_A_YEAR,
         outbox_years: outbox_years.transpose()?,
         index_years: f64::from(factory.index_limit) / (epochs * epoch_length) / DAYS_A_YEAR,
+        entries_per_day: args.entries_per_day,
+        boots_per_day: args.boots_per_day,
         lacks_table: factory.scheme == ESEM2 && args.medium == Medium::Eeprom && args.table_out.is_none(),
     })
 }
@@ -91,6 +95,7 @@ impl fmt::Display for Life {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts: Vec<String> = self.parts().map(|(name, years, _)| format!("{name} {}", span(years))).collect();
         write!(f, "Expected life: {} ({})", span(self.years()), parts.join(", "))?;
+        write!(f, " at --entries-per-day {} and --boots-per-day {}", self.entries_per_day, self.boots_per_day)?;
         for (name, years, remedy) in self.parts().filter(|&(_, years, _)| years < SHORT_YEARS) {
             write!(f, "\nwarning: the {name} last only {} at these rates; {remedy}", span(years))?;
         }

@@ -74,6 +74,25 @@ fn the_documented_settings_last_a_meter_fifteen_years() {
 }
 
 #[test]
+fn the_settings_for_zephyr_last_ten_years_at_one_entry_a_second() {
+    for (epoch_length, options) in [
+        (16_384, "--storage-mode pipe"),
+        (4096, "--storage-mode tally --region-size 0x32000"),
+        (16_384, "--storage-mode outbox --outbox-size 0x400000"),
+    ] {
+        let args = args(&format!("--medium flash --base-address 0 --entries-per-day 86400 {options}"));
+        let life = life(&factory(epoch_length, 1 << 29), &args).unwrap();
+        assert!((10.0..14.0).contains(&life.years()), "{options}: {life}");
+    }
+}
+
+#[test]
+fn an_estimate_names_the_rates_that_it_assumes() {
+    let report = life(&factory(256, 1 << 28), &args("--boots-per-day 0.5")).unwrap().to_string();
+    assert!(report.ends_with("at --entries-per-day 1440 and --boots-per-day 0.5"), "{report}");
+}
+
+#[test]
 fn a_short_life_comes_with_a_warning_that_names_the_part() {
     let report = |line| life(&factory(256, 1 << 28), &args(line)).unwrap().to_string();
     assert!(report("--entries-per-day 86400").contains("warning: the indexes last only 8.4 years"));

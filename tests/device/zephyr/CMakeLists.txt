@@ -8,7 +8,7 @@ set(dot_config ${CMAKE_BINARY_DIR}/dot.config)
 
 # Debian's own Python has its kconfiglib. Any warning, such as of an unknown symbol, is an error.
 execute_process(
-    COMMAND ${CMAKE_COMMAND} -E env KCONFIG_CONFIG=${CONF_FILE} KCONFIG_WARN_UNDEF=y KCONFIG_WARN_UNDEF_ASSIGN=y
+    COMMAND ${CMAKE_COMMAND} -E env KCONFIG_CONFIG=${CONF_FILE} KCONFIG_WARN_UNDEF=y KCONFIG_WARN_UNDEF_ASSIGN=y APPVERSION=1.2.3
         /usr/bin/python3 -m genconfig --header-path ${CMAKE_BINARY_DIR}/autoconf.h --config-out ${dot_config}
         ${CMAKE_CURRENT_LIST_DIR}/stand-in/Kconfig
     ERROR_VARIABLE complaints RESULT_VARIABLE failed)
@@ -29,6 +29,9 @@ target_link_libraries(mbedTLS INTERFACE mbedcrypto)
 
 function(zephyr_include_directories)
     target_include_directories(zephyr INTERFACE ${ARGN})
+endfunction()
+function(zephyr_link_libraries)
+    target_link_libraries(zephyr INTERFACE ${ARGN})
 endfunction()
 # Objects, because Zephyr links each library whole.
 function(zephyr_library_named name)
@@ -59,9 +62,12 @@ if(CONFIG_TINYCRYPT)
     zephyr_library_sources(${TINYCRYPT}/src/aes_encrypt.c ${TINYCRYPT}/src/sha256.c ${TINYCRYPT}/src/utils.c)
 endif()
 
-add_library(stand_in OBJECT stand-in/kernel.c stand-in/logger.c stand-in/drivers.c)
+add_library(stand_in OBJECT stand-in/kernel.c stand-in/logger.c stand-in/drivers.c stand-in/resets.c)
 target_link_libraries(stand_in PUBLIC zephyr pthread)
-add_executable(scenarios scenarios.c)
+add_executable(scenarios scenarios.c scenarios_losses.c)
+if(CONFIG_SEALTRAIL_PROVIDER_PSA)
+    target_link_options(scenarios PRIVATE -Wl,--wrap=psa_import_key,--wrap=psa_hash_finish)
+endif()
 add_executable(sample ${module}/sample/src/main.c)
 foreach(program scenarios sample)
     target_link_libraries(${program} PRIVATE sealtrail stand_in)

@@ -1,11 +1,11 @@
-/* Applications for the tests. SCENARIO names the one to run; what it sends is judged in tests/module/main.rs. */
-#include "stand_in.h"
+/* Applications for the tests. SCENARIO names the one to run; what it sends is judged in tests/module. */
+#include "scenarios.h"
 
-#include <sealtrail_zephyr.h>
 #include <string.h>
 #include <unistd.h>
 #include <zephyr/logging/log.h>
 #include <zephyr/logging/log_ctrl.h>
+#include <zephyr/shell/shell.h>
 
 LOG_MODULE_REGISTER(app, LOG_LEVEL_DBG);
 
@@ -18,16 +18,15 @@ int sealtrail_zephyr_send(const uint8_t *bytes, size_t length) {
     return (hook && hook()) || write(STDOUT_FILENO, bytes, length) != (ssize_t)length;
 }
 
-static int audit_within(const char *text, k_timeout_t timeout) {
+int audit_within(const char *text, k_timeout_t timeout) {
     return sealtrail_zephyr_audit(SEALTRAIL_NOTICE, text, strlen(text), timeout);
 }
 
-static void audit(const char *text) {
+void audit(const char *text) {
     REQUIRE(audit_within(text, K_FOREVER) == 0);
 }
 
-static void stop(void) {
-    stand_in_settle();
+void stop(void) {
     REQUIRE(sealtrail_zephyr_stop(K_FOREVER) == 0);
 }
 
@@ -43,7 +42,7 @@ static void levels(void) {
 }
 
 static void long_message(void) {
-    LOG_INF("%0600d", 7);
+    LOG_INF("%0*d", (int)stand_in_setting("DIGITS", 0), 7);
     stop();
 }
 
@@ -73,9 +72,10 @@ static void work(void *first, void *second, void *third) {
 }
 
 static void threads(void) {
-    static struct k_thread workers[4] = {{work}, {work}, {work}, {work}};
+    static struct k_thread workers[4];
 
     for (size_t i = 0; i < 4; i++) {
+        workers[i].entry = work;
         stand_in_start_thread(&workers[i]);
     }
     while (workers_done < 4) {
@@ -98,8 +98,7 @@ static int chatter(void) {
     return 0;
 }
 
-/* Until the module's thread has started the signer, that thread may hold the lock. */
-static void wait_for_start(void) {
+void wait_for_start(void) {
     audit("started");
     k_msleep(500);
 }
@@ -156,6 +155,34 @@ static void failure(void) {
     stop();
 }
 
+static int fail_from_the_second(void) {
+    static int frames;
+
+    return frames++ > 0;
+}
+
+static void failure_in_a_message(void) {
+    wait_for_start();
+    on_send = fail_from_the_second;
+    LOG_INF("%0600d", 7);
+    stand_in_settle();
+    on_send = NULL;
+    while (sealtrail_zephyr_status()) {
+        k_msleep(1);
+    }
+    stop();
+}
+
+static void status(void) {
+#ifdef CONFIG_SHELL
+    extern const stand_in_command *stand_in_shell_sealtrail;
+
+    audit("started");
+    REQUIRE(freopen("shell.txt", "w", stderr) && strcmp(stand_in_shell_sealtrail->name, "status") == 0);
+    REQUIRE(stand_in_shell_sealtrail->handler(NULL, 1, NULL) == 0 && fflush(stderr) == 0);
+#endif
+}
+
 static void halted(void) {
     LOG_INF("never signed");
     stand_in_settle();
@@ -198,24 +225,25 @@ static void many_events(void) {
     idle();
 }
 
-#define SCENARIO(name)                                                                                                 \
-    { #name, name }
+static const scenario scenarios[] = {
+    SCENARIO(levels),      SCENARIO(long_message), SCENARIO(flood), SCENARIO(threads), SCENARIO(interrupt),
+    SCENARIO(echo),        SCENARIO(panic),        SCENARIO(fault), SCENARIO(failure), SCENARIO(failure_in_a_message),
+    SCENARIO(status),      SCENARIO(halted),       SCENARIO(stop),  SCENARIO(idle),    SCENARIO(bad_events),
+    SCENARIO(fill_outbox), SCENARIO(many_events),  {NULL, NULL}};
+
+static bool run_from(const scenario *list, const char *wanted) {
+    for (; wanted && list->name; list++) {
+        if (strcmp(list->name, wanted) == 0) {
+            list->run();
+            return true;
+        }
+    }
+    return false;
+}
 
 int main(void) {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {SCENARIO(levels),     SCENARIO(long_message), SCENARIO(flood),      SCENARIO(threads),
-                     SCENARIO(interrupt),  SCENARIO(echo),         SCENARIO(panic),      SCENARIO(fault),
-                     SCENARIO(failure),    SCENARIO(halted),       SCENARIO(stop),       SCENARIO(idle),
-                     SCENARIO(bad_events), SCENARIO(fill_outbox),  SCENARIO(many_events)};
-    const char *wanted = getenv("SCENARIO");
-
-    for (size_t i = 0; wanted && i < sizeof scenarios / sizeof *scenarios; i++) {
-        if (strcmp(scenarios[i].name, wanted) == 0) {
-            scenarios[i].run();
-            return 0;
-        }
+    if (run_from(scenarios, getenv("SCENARIO")) || run_from(loss_scenarios, getenv("SCENARIO"))) {
+        return 0;
     }
     printk("SCENARIO names no scenario\n");
     return 2;

@@ -1,5 +1,6 @@
 /* A strict flash in a file, and a UART on standard input and output. Use of either in an interrupt aborts, as does a
- * write that is not aligned or that programs a block twice. The environment gives the geometry. */
+ * write that is not aligned, that programs a block twice, or that comes from beyond its thread's stack. The environment
+ * gives the geometry. */
 #include "stand_in.h"
 
 #include <fcntl.h>
@@ -74,7 +75,7 @@ int flash_area_write(const struct flash_area *area, off_t offset, const void *by
     const uint8_t erased = flash_area_erased_val(area);
     int (*const hook)(void) = stand_in_on_flash_write;
 
-    REQUIRE((uintptr_t)bytes % 4 == 0);
+    REQUIRE((uintptr_t)bytes % 4 == 0 && (uintptr_t)&start > k_current_get()->stack_info.start);
     if (hook && hook()) {
         return -EIO;
     }
@@ -122,14 +123,14 @@ static void receive(void *first, void *second, void *third) {
 }
 
 void uart_irq_rx_enable(const struct device *device) {
-    static struct k_thread interrupt = {receive};
+    static struct k_thread interrupt = {.entry = receive};
 
     ARG_UNUSED(device);
     stand_in_start_thread(&interrupt);
 }
 
-int uart_irq_update(const struct device *device) {
-    return device != NULL;
+void uart_irq_update(const struct device *device) {
+    REQUIRE(device && k_is_in_isr());
 }
 
 int uart_irq_rx_ready(const struct device *device) {

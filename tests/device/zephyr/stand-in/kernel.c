@@ -9,8 +9,6 @@
 #include <zephyr/init.h>
 
 int application_main(void);
-extern char __start_noinit_ram[], __stop_noinit_ram[];
-#define RAM_SIZE ((uintptr_t)__stop_noinit_ram - (uintptr_t)__start_noinit_ram)
 
 _Thread_local bool stand_in_is_interrupt;
 static _Thread_local k_tid_t current;
@@ -21,12 +19,20 @@ static pthread_mutex_t big_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
 static int (*inits[STAND_IN_APPLICATION + 1][4])(void);
-static k_tid_t static_thread;
+static k_tid_t static_threads[3];
 
 long stand_in_setting(const char *name, long otherwise) {
     const char *text = getenv(name);
 
     return text ? strtol(text, NULL, 0) : otherwise;
+}
+
+size_t bin2hex(const uint8_t *bytes, size_t length, char *text, size_t size) {
+    REQUIRE(size > 2 * length);
+    for (size_t i = 0; i < length; i++) {
+        snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+    }
+    return 2 * length;
 }
 
 int64_t k_uptime_get(void) {
@@ -168,6 +174,9 @@ int k_msgq_get(struct k_msgq *queue, void *item, k_timeout_t timeout) {
 
 static void *run_thread(void *thread) {
     current = thread;
+    if (current->stack_info.size) {
+        current->stack_info.start = (uintptr_t)&thread - current->stack_info.size;
+    }
     current->entry(NULL, NULL, NULL);
     return NULL;
 }
@@ -179,8 +188,8 @@ void stand_in_start_thread(k_tid_t thread) {
 }
 
 void stand_in_add_thread(k_tid_t thread) {
-    REQUIRE(!static_thread);
-    static_thread = thread;
+    REQUIRE(!static_threads[1]);
+    static_threads[static_threads[0] != NULL] = thread;
 }
 
 void stand_in_add_init(int (*function)(void), enum stand_in_level level) {
@@ -193,36 +202,19 @@ void stand_in_add_init(int (*function)(void), enum stand_in_level level) {
     inits[level][place] = function;
 }
 
-void stand_in_warm_reset(void) {
-    FILE *ram = fopen("ram.bin", "wb");
-
-    REQUIRE(ram && fwrite(__start_noinit_ram, RAM_SIZE, 1, ram) == 1);
-    fclose(ram);
-    _exit(0);
-}
-
-static void power_up_ram(void) {
-    FILE *ram = fopen("ram.bin", "rb");
-
-    memset(__start_noinit_ram, 0xa5, RAM_SIZE);
-    if (ram) {
-        REQUIRE(fread(__start_noinit_ram, RAM_SIZE, 1, ram) == 1);
-        fclose(ram);
-        unlink("ram.bin");
-    }
-}
-
 int main(void) {
     static struct k_thread main_thread;
 
     current = &main_thread;
     booted_at = k_uptime_get();
-    power_up_ram();
+    stand_in_power_up();
     for (int level = STAND_IN_PRE_KERNEL_1; level <= STAND_IN_APPLICATION; level++) {
         for (size_t place = 0; inits[level][place]; place++) {
             inits[level][place]();
         }
     }
-    stand_in_start_thread(static_thread);
+    for (const k_tid_t *thread = static_threads; *thread; thread++) {
+        stand_in_start_thread(*thread);
+    }
     _exit(application_main());
 }

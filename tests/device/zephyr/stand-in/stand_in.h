@@ -17,9 +17,12 @@ extern int (*_Atomic stand_in_on_flash_write)(void);
 long stand_in_setting(const char *name, long otherwise);
 
 void stand_in_start_thread(k_tid_t thread);
-__attribute__((noreturn)) void stand_in_warm_reset(void);
+void stand_in_power_up(void);
 
-/* While it is paused, the logger queues 64 messages and drops the rest. */
+/* As by a watchdog, with no word to anybody. */
+FUNC_NORETURN void stand_in_warm_reset(void);
+
+/* While its thread is starved, the logger queues 64 messages and drops the oldest. */
 void stand_in_pause_logger(bool paused);
 
 /* Waits until the logger has nothing left to do. */

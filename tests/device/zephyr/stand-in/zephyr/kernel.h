@@ -12,7 +12,15 @@
 #define BUILD_ASSERT _Static_assert
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof *(array))
+#define FUNC_NORETURN __attribute__((noreturn))
+#define __printf_like(text, first) __attribute__((format(printf, text, first)))
 #define printk(...) fprintf(stderr, __VA_ARGS__)
+#define vprintk(...) vfprintf(stderr, __VA_ARGS__)
+#define vsnprintk vsnprintf
+#define snprintk snprintf
+
+size_t bin2hex(const uint8_t *bytes, size_t length, char *text, size_t size);
 
 /* 1 for a macro defined as 1, and otherwise 0, in #if too. */
 #define IS_ENABLED(option) STAND_IN_PASTE(option)
@@ -26,6 +34,11 @@
 typedef long atomic_t;
 #define ATOMIC_INIT(value) (value)
 #define atomic_get(target) __atomic_load_n(target, __ATOMIC_SEQ_CST)
+#define atomic_inc(target) __atomic_fetch_add(target, 1, __ATOMIC_SEQ_CST)
+#define atomic_dec(target) __atomic_fetch_sub(target, 1, __ATOMIC_SEQ_CST)
+typedef void *_Atomic atomic_ptr_t;
+#define atomic_ptr_get(target) (*(target))
+#define atomic_ptr_set(target, value) (*(target) = (value))
 static inline long atomic_set(atomic_t *target, long value) {
     return __atomic_exchange_n(target, value, __ATOMIC_SEQ_CST);
 }
@@ -39,6 +52,8 @@ typedef struct {
 
 #define K_MSEC(milliseconds) ((k_timeout_t){milliseconds})
 #define K_SECONDS(seconds) K_MSEC((seconds)*1000)
+#define K_TICKS K_MSEC
+#define K_TIMEOUT_EQ(a, b) ((a).ticks == (b).ticks)
 #define K_NO_WAIT K_MSEC(0)
 #define K_FOREVER K_MSEC(-1)
 
@@ -51,16 +66,29 @@ int32_t k_usleep(int32_t microseconds);
 void k_busy_wait(uint32_t microseconds);
 void k_yield(void);
 bool k_is_in_isr(void);
+#define k_can_yield() (!k_is_in_isr())
+#define k_is_pre_kernel() false
+#define k_is_user_context() false
 
+/* These only tell an interrupt from a thread. */
+#define irq_lock() ((unsigned)k_is_in_isr())
+#define irq_unlock(key) (void)(key)
+#define arch_irq_unlocked(key) (!(key))
+
+/* A thread has the host's stack, and `start` is where one of its declared size would end. */
 typedef struct k_thread {
     void (*entry)(void *, void *, void *);
+    struct {
+        size_t size;
+        uintptr_t start;
+    } stack_info;
 } * k_tid_t;
 
 k_tid_t k_current_get(void);
 void stand_in_add_thread(k_tid_t thread);
 
 #define K_THREAD_DEFINE(name, stack_size, function, ...)                                                               \
-    static struct k_thread name##_object = {function};                                                                 \
+    static struct k_thread name##_object = {function, {stack_size, 0}};                                                \
     static __attribute__((constructor)) void name##_add(void) {                                                        \
         stand_in_add_thread(&name##_object);                                                                           \
     }                                                                                                                  \

@@ -1,8 +1,10 @@
+mod losses;
 mod rig;
 
 use std::collections::BTreeSet;
 
 use rig::{Rig, lines};
+use sealtrail_protocol::Suite;
 use sealtrail_protocol::entry::Kind;
 
 const NO_KEY: u32 = 10;
@@ -13,11 +15,11 @@ fn contains(bytes: &[u8], text: &[u8]) -> bool {
 }
 
 #[test]
-fn the_sample_signs_with_one_kconfig_line_and_survives_a_kill() {
+fn the_sample_signs_and_survives_a_kill() {
     let mut rig = Rig::new("default");
     for boots in 1..=2 {
         let mut device = rig.start("sample", "");
-        device.read_frames(boots + 2);
+        device.read_frames(boots + 3);
         let audit = rig.hear(device.kill());
         assert_eq!(audit.lines.iter().filter(|line| *line == b"[time] app: sample 1").count(), boots);
         assert_eq!(lines(&audit)[0], "firmware started");
@@ -38,9 +40,49 @@ fn levels_become_severities_down_to_the_lowest_level() {
 }
 
 #[test]
-fn a_long_message_goes_on_in_further_entries() {
-    let audit = Rig::new("pipe").run("long_message");
-    assert_eq!((audit.lines.len(), lines(&audit).concat()), (3, format!("app: {:0600}", 7)));
+fn a_message_too_long_for_an_entry_is_signed_in_parts_that_read_as_one() {
+    const PREFIX: usize = "app: ".len();
+    for (length, parts) in [(256, 0), (257, 2), (2 * 249, 2), (2 * 249 + 1, 3)] {
+        let mut rig = Rig::new("pipe");
+        rig.settings.push(("DIGITS", (length - PREFIX) as u32));
+        let audit = rig.run("long_message");
+        let signed = if parts == 0 { lines(&audit).concat() } else { rig.joined_parts().concat() };
+        assert_eq!(signed, format!("app: {:01$}", 7, length - PREFIX));
+        assert_eq!(rig.headers().iter().filter(|header| header.kind() == Kind::Part).count(), parts);
+        assert!(rig.pick(|entry| Some(entry.payload.len())).iter().all(|length| *length <= 256));
+    }
+}
+
+#[test]
+fn a_message_stays_one_when_the_link_fails_between_its_parts() {
+    let mut rig = Rig::new("pipe");
+    rig.run("failure_in_a_message");
+    assert_eq!(rig.joined_parts(), [format!("app: {:0600}", 7)]);
+}
+
+#[test]
+fn each_boot_signs_its_cause_and_the_firmwares_version_and_hash() {
+    let mut rig = Rig::new("default");
+    rig.run("end_by_reboot");
+    rig.run("stop");
+    let image: Vec<u8> = (0x200..150_000).map(|offset: u32| (offset % 127) as u8).collect();
+    let hash = Suite::AesSha256.digest(&[&image]);
+    let causes = rig.pick(|entry| {
+        let boot = entry.boot()?;
+        assert_eq!((boot.firmware_version, boot.firmware_hash), ("1.2.3", &hash[..]));
+        Some(boot.reset_cause_names())
+    });
+    assert_eq!(causes, [["power_on"], ["software"]]);
+}
+
+#[test]
+fn the_shell_shows_the_state_the_device_and_the_index() {
+    let mut rig = Rig::new("default");
+    rig.run("status");
+    let id = sealtrail_protocol::DeviceId(rig.key.factory.device_id);
+    let expected = "state:   signing\nbuild:   flrsha, ascon, tally\nbacklog: 0 of 1024 bytes\nlogger:  on, 0 queued\n";
+    let expected = format!("{expected}device:  {id}\nindex:   3 of 1048576\n");
+    assert_eq!(String::from_utf8(rig.read("shell.txt")).unwrap(), expected);
 }
 
 #[test]
@@ -85,22 +127,12 @@ fn a_panic_in_a_thread_signs_and_sends_what_is_queued() {
 #[test]
 fn a_faults_last_words_are_signed_once_after_a_warm_reset() {
     let mut rig = Rig::new("default");
-    rig.settings.push(("LONG_LINES", 6));
+    rig.settings.push(("LONG_LINES", 4));
     assert_eq!(lines(&rig.run("fault")), ["started"]);
     let audit = rig.run("stop");
     assert_eq!(lines(&audit)[1..3], ["app: queued", "app: hard fault"]);
-    assert_eq!((audit.lines.len(), audit.report.dropped), (3 + 4, 2));
+    assert_eq!((audit.lines.len(), audit.report.dropped), (3 + 4, 0));
     assert_eq!(rig.run("stop").lines, audit.lines);
-}
-
-#[test]
-fn ram_that_decayed_in_the_reset_is_not_signed() {
-    let mut rig = Rig::new("default");
-    rig.run("fault");
-    let mut ram = rig.read("ram.bin");
-    ram[30] ^= 1;
-    rig.write("ram.bin", &ram);
-    assert_eq!(lines(&rig.run("stop")), ["started"]);
 }
 
 #[test]
@@ -126,11 +158,11 @@ fn a_clean_stop_leaves_a_pipe_nothing_in_doubt() {
 fn an_idle_device_signs_heartbeats() {
     let mut rig = Rig::new("pipe");
     let mut device = rig.start("scenarios", "idle");
-    device.read_frames(3);
+    device.read_frames(4);
     rig.hear(device.kill());
     let headers = rig.headers();
-    assert_eq!([headers[1].kind(), headers[2].kind()], [Kind::Heartbeat; 2]);
-    assert!(headers[2].time - headers[1].time >= 1000);
+    assert_eq!([headers[2].kind(), headers[3].kind()], [Kind::Heartbeat; 2]);
+    assert!(headers[3].time - headers[2].time >= 1000);
 }
 
 #[test]

@@ -1,7 +1,9 @@
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
 use sealtrail_cortex_m::{Key, Link, built};
-use sealtrail_protocol::entry::Header;
+use sealtrail_protocol::content::LossCause;
+use sealtrail_protocol::entry::{Entry, Header};
 use sealtrail_protocol::{Suite, frame};
 use sealtrail_signer::device::{Geometry, Mode};
 use sealtrail_testkit::Audit;
@@ -62,12 +64,38 @@ impl Rig {
     pub fn hear(&mut self, sent: Vec<u8>) -> Audit {
         self.sent.extend(sent);
         let audit = self.key.audit(&self.sent);
-        assert_eq!(audit.report.exit_status(false), 0, "{:?}", audit.findings());
+        let signed: BTreeSet<_> = self.headers().iter().map(|header| header.index).collect();
+        assert_eq!(audit.report.verdicts.verified, signed.len() as u64);
+        if self.losses().is_empty() {
+            assert_eq!(audit.report.exit_status(false), 0, "{:?}", audit.findings());
+        }
         audit
     }
 
     pub fn headers(&self) -> Vec<Header> {
-        frame::decode_all(&mut self.sent.clone()).flatten().map(|(_, entry)| entry.header).collect()
+        self.pick(|entry| Some(entry.header))
+    }
+
+    pub fn pick<T>(&self, mut pick: impl FnMut(Entry) -> Option<T>) -> Vec<T> {
+        frame::decode_all(&mut self.sent.clone()).flatten().filter_map(|(_, entry)| pick(entry)).collect()
+    }
+
+    pub fn losses(&self) -> Vec<(LossCause, Option<u32>)> {
+        self.pick(|entry| entry.loss().map(|loss| (loss.cause, loss.count)))
+    }
+
+    /// The messages that were signed in parts, each of which must be whole.
+    pub fn joined_parts(&self) -> Vec<String> {
+        let mut messages = BTreeMap::<_, Vec<_>>::new();
+        for (part, text) in self.pick(|entry| entry.message().and_then(|m| Some((m.part?, m.text.to_vec())))) {
+            messages.entry(part.first_index).or_default().push((part, text));
+        }
+        for parts in messages.values() {
+            let places = parts.iter().map(|(part, _)| (usize::from(part.number), part.is_last));
+            assert!(places.eq((0..parts.len()).map(|number| (number, number + 1 == parts.len()))), "{parts:?}");
+        }
+        let join = |parts: Vec<(_, Vec<u8>)>| parts.into_iter().flat_map(|(_, text)| text).collect();
+        messages.into_values().map(|parts| String::from_utf8(join(parts)).unwrap()).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-/* The logger's one backend. */
+/* The logger's backends. */
 #ifndef STAND_IN_LOGGING_LOG_BACKEND_H
 #define STAND_IN_LOGGING_LOG_BACKEND_H
 
@@ -8,8 +8,16 @@ union log_msg_generic {
     struct log_msg log;
 };
 
+struct log_backend_control_block {
+    uint8_t id;
+    _Atomic bool active;
+};
+
 struct log_backend {
     const struct log_backend_api *api;
+    struct log_backend_control_block *cb;
+    const char *name;
+    bool autostart;
 };
 
 struct log_backend_api {
@@ -19,6 +27,15 @@ struct log_backend_api {
     void (*init)(const struct log_backend *const backend);
 };
 
-#define LOG_BACKEND_DEFINE(name, functions, autostart) const struct log_backend stand_in_backend = {&functions}
+#define log_backend_is_active(backend) ((backend)->cb->active)
+
+void stand_in_add_backend(const struct log_backend *backend, const char *symbol);
+
+#define STRUCT_SECTION_ITERABLE(type, symbol)                                                                          \
+    struct type symbol;                                                                                                \
+    static __attribute__((constructor)) void symbol##_add(void) {                                                      \
+        stand_in_add_backend(&symbol, #symbol);                                                                        \
+    }                                                                                                                  \
+    static const struct type symbol
 
 #endif

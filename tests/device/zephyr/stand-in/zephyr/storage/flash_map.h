@@ -13,8 +13,13 @@ struct flash_area {
 
 #define STAND_IN_ID_sealtrail_keys_partition 1
 #define STAND_IN_ID_sealtrail_outbox_partition 2
+#ifdef CONFIG_STAND_IN_BEFORE_4_4
 #define FIXED_PARTITION_ID(label) STAND_IN_ID_##label
 #define FIXED_PARTITION_EXISTS(label) (STAND_IN_ID_##label > 0)
+#else
+#define PARTITION_ID(label) STAND_IN_ID_##label
+#define PARTITION_EXISTS(label) (STAND_IN_ID_##label > 0)
+#endif
 
 int flash_area_open(uint8_t id, const struct flash_area **area);
 int flash_area_read(const struct flash_area *area, off_t offset, void *bytes, size_t length);
