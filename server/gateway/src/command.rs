@@ -10,13 +10,13 @@ use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use sealtrail_client::ClientArgs;
 use sealtrail_client::backoff::pause;
+use sealtrail_spool::log;
+use sealtrail_spool::upload::Uploader;
+use sealtrail_spool::{SMALLEST_LIMIT, Spool};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::intake::Intake;
 use crate::link::{Link, mqtt::Mqtt, serial::Serial, tcp::Tcp};
-use crate::log;
-use crate::spool::{SMALLEST_LIMIT, Spool};
-use crate::upload::Uploader;
 
 const SUMMARY_PERIOD: Duration = Duration::from_secs(60);
 /// How long a stopping gateway lets the uploader empty the spool.
@@ -93,7 +93,7 @@ fn links(args: &GatewayArgs, spool: &Spool) -> anyhow::Result<Vec<Box<dyn Link>>
     }
     let mut sessions = Vec::new();
     for spec in &args.mqtt {
-        let mqtt = Mqtt::parse(spec, spool.id()).context("--mqtt")?;
+        let mqtt = Mqtt::parse(spec, spool).context("--mqtt")?;
         ensure!(!sessions.contains(&mqtt.session()), "--mqtt: give a broker once, with a topic= for each filter");
         sessions.push(mqtt.session());
         links.push(Box::new(mqtt));

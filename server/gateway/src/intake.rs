@@ -10,9 +10,8 @@ use sealtrail_client::ingest;
 use sealtrail_client::sieve::Sifted;
 use sealtrail_client::text::count;
 use sealtrail_protocol::frame::acknowledgement;
-
-use crate::log;
-use crate::spool::Spool;
+use sealtrail_spool::Spool;
+use sealtrail_spool::log;
 
 /// The most that a link reads at once. With one unfinished frame before it, it must fit the smallest spool.
 pub const READ_BYTES: usize = 1 << 16;
@@ -60,7 +59,10 @@ impl<'a> Intake<'a> {
         self.append(&frames, &mut meanwhile)?;
         // A crash from here on leaves frames that the device sends again, and that the backend stores once.
         self.stored.fetch_add(pieces.iter().map(|piece| piece.whole).sum(), Ordering::Relaxed);
-        let acknowledge = |piece: &Sifted| ingest::frames(&piece.body).filter_map(acknowledgement).flatten().collect();
+        let acknowledge = |piece: &Sifted| {
+            let kept = ingest::frames(&piece.body).filter(|frame| self.spool.vouches_for(frame));
+            kept.filter_map(acknowledgement).flatten().collect()
+        };
         Ok(pieces.iter().map(acknowledge).collect())
     }
 

@@ -5,6 +5,3 @@
 pub mod command;
 mod intake;
 mod link;
-mod log;
-mod spool;
-mod upload;

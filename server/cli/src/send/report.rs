@@ -39,6 +39,12 @@ impl Report {
         }
     }
 
+    /// The refused frames are about to be offered again.
+    pub(super) fn forget_refusals(&mut self) {
+        self.refused = 0;
+        self.refusals.clear();
+    }
+
     /// The refusals by cause and device, one a line.
     pub(super) fn explain_refusals(&self) -> String {
         let mut lines = vec![format!("the backend refused {}:", count(self.refused, "frame"))];

@@ -1,10 +1,11 @@
 //! The file that takes a pipe's frames when the backend does not.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use sealtrail_client::ingest::BATCH_BYTES;
 
 pub struct Rescue {
     folder: PathBuf,
@@ -18,6 +19,19 @@ impl Rescue {
 
     pub fn path(&self) -> Option<&Path> {
         self.file.as_ref().map(|(_, path)| path.as_path())
+    }
+
+    /// What has been saved, from its start. The file may have lost its name meanwhile.
+    pub fn read(&self) -> anyhow::Result<Saved> {
+        let (file, path) = self.file.as_ref().context("no frames are saved")?;
+        let mut file = file.try_clone()?;
+        file.rewind()?;
+        Ok(Saved { reader: BufReader::new(file), path: path.clone() })
+    }
+
+    /// Leaves the file as it is. Further frames go to another.
+    pub fn start_anew(&mut self) {
+        self.file = None;
     }
 
     /// Appends frames durably. The file is made, and named on standard error, at the first of them.
@@ -40,10 +54,37 @@ impl Rescue {
     }
 }
 
+pub struct Saved {
+    reader: BufReader<File>,
+    path: PathBuf,
+}
+
+impl Saved {
+    pub fn next_batch(&mut self) -> anyhow::Result<Option<Vec<u8>>> {
+        let mut body = Vec::new();
+        let cannot_read = || format!("cannot read {}", self.path.display());
+        while body.len() < BATCH_BYTES && self.reader.read_until(0, &mut body).with_context(cannot_read)? > 0 {}
+        Ok(Some(body).filter(|body| !body.is_empty()))
+    }
+
+    pub fn remove(self) -> anyhow::Result<()> {
+        _ = writeln!(io::stderr(), "The backend is back, and {} has been sent on", self.path.display());
+        match fs::remove_file(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.with_context(|| format!("cannot remove {}", self.path.display())),
+        }
+    }
+}
+
 /// A new file that only its owner can read.
 fn create(folder: &Path) -> io::Result<(File, PathBuf)> {
     let folder = folder.canonicalize()?;
-    let made = tempfile::Builder::new().prefix("sealtrail-unsent-").suffix(".frames").tempfile_in(&folder)?.keep()?;
+    let made = tempfile::Builder::new()
+        .prefix("sealtrail-unsent-")
+        .suffix(".frames")
+        .append(true)
+        .tempfile_in(&folder)?
+        .keep()?;
     File::open(folder)?.sync_all()?;
     Ok(made)
 }

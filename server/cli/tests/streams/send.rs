@@ -128,6 +128,27 @@ fn when_it_gives_up_all_of_a_pipe_is_saved() {
 }
 
 #[test]
+fn a_pipe_outlives_a_long_outage_and_what_was_saved_is_sent_in_order() {
+    let backend = Backend::start();
+    let (args, folder) = args(&backend.http.url);
+    let (reader, mut writer) = io::pipe().unwrap();
+    let sender = thread::spawn(move || upload(&args, reader, None, &Arc::default()));
+    let sent = large_frames(60);
+    let files = || folder.path().read_dir().unwrap().count();
+    for half in sent.chunks(30) {
+        backend.store().failing = Some(503);
+        writer.write_all(&half.concat()).unwrap();
+        wait_until("it gives up waiting", || files() == 1);
+        backend.store().failing = None;
+        backend.await_frames(half);
+        wait_until("the saved frames are removed", || files() == 0);
+    }
+    drop(writer);
+    sender.join().unwrap().1.unwrap();
+    assert!(backend.store().frames == sent);
+}
+
+#[test]
 fn refused_frames_are_reported_by_cause_and_saved_while_the_rest_go_through() {
     let backend = Backend::start();
     backend.store().unknown.insert(0xab);

@@ -9,11 +9,11 @@ use rustix::fs::{FlockOperation, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::termios::{self, ControlModes, InputModes, OptionalActions};
 use sealtrail_client::backoff::pause;
+use sealtrail_spool::log::{self, Fault};
 
 use super::options::Options;
 use super::{Link, stream};
 use crate::intake::Intake;
-use crate::log::{self, Fault};
 
 const BAUD: u32 = 115_200;
 const REOPEN: Duration = Duration::from_millis(250);

@@ -9,12 +9,12 @@ use std::time::Duration;
 use anyhow::Context;
 use rustix::event::PollFlags;
 use rustix::net::sockopt;
+use sealtrail_spool::log;
 
 use super::Link;
 use super::options::Options;
 use super::stream::{self, TICK, is_ready};
 use crate::intake::{Intake, Throttle};
-use crate::log;
 
 /// Under the usual limit of 1,024 open files, so that the spool can always open its own.
 const CONNECTIONS: usize = 500;

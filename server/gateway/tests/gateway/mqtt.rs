@@ -85,13 +85,14 @@ fn the_broker_keeps_what_a_killed_gateway_had_not_stored() {
     sent[9..].iter().for_each(|frame| broker.publish("sealtrail/pump", frame));
 
     backend.store().failing = None;
-    let _gateway = Gateway::start(folder.path(), &backend.http.url, &arguments);
+    let gateway = Gateway::start(folder.path(), &backend.http.url, &arguments);
     backend.await_frames(&sent);
+    assert!(!gateway.log().contains("has lost the session"));
     wait_until("the broker is told", || broker.log().matches("Received PUBACK from sealtrail").count() >= sent.len());
 }
 
 #[test]
-fn a_broker_is_awaited_and_subscribed_to_again_after_it_restarts() {
+fn a_broker_is_awaited_and_subscribed_to_again_after_it_restarts_and_a_lost_session_is_reported() {
     let folder = tempfile::tempdir().unwrap();
     let port = Port::reserve();
     let backend = Backend::start();
@@ -100,9 +101,14 @@ fn a_broker_is_awaited_and_subscribed_to_again_after_it_restarts() {
     for (times, frame) in (1..).zip(frames(1, 0..2)) {
         let broker = Broker::start(folder.path(), &port, OPEN);
         gateway.await_log("subscribed", times);
+        assert_eq!(gateway.log().matches("has lost the session").count(), times - 1);
         broker.publish("sealtrail/pump", &frame);
         backend.await_frames(&[frame]);
     }
+    drop(gateway);
+    let _broker = Broker::start(folder.path(), &port, OPEN);
+    let gateway = Gateway::start(folder.path(), &backend.http.url, &format!("--mqtt {}", port.url("mqtt")));
+    gateway.await_log("has lost the session", 1);
 }
 
 #[test]

@@ -155,6 +155,37 @@ fn refused_frames_are_kept_hold_nobody_up_and_go_through_once_the_device_is_know
 }
 
 #[test]
+fn unknown_devices_stop_no_other_and_lose_nothing_that_was_acknowledged() {
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Backend::start();
+    backend.store().unknown.extend([7, 8]);
+    backend.store().failing = Some(503);
+    let arguments = format!("{TCP} --spool-limit 256KiB --retry-refused 100ms");
+    let gateway = Gateway::start(folder.path(), &backend.http.url, &arguments);
+    let mut stranger = gateway.connect();
+    let promised: Vec<_> = (0..5).map(|index| frame(7, index, &[b'x'; 50_000])).collect();
+    stranger.write_all(&promised.concat()).unwrap();
+    expect_acknowledged(&mut stranger, &promised);
+    backend.store().failing = None;
+    wait_until("they are refused", || spool_files(folder.path(), "waiting").is_empty());
+
+    let flood: Vec<_> = (0..20).map(|index| frame(8, index, &[b'x'; 50_000])).collect();
+    stranger.write_all(&flood.concat()).unwrap();
+    stranger.write_all(&frame(1, 0, b"a newcomer")).unwrap();
+    backend.await_frames(&[frame(1, 0, b"a newcomer")]);
+    wait_until("the flood is over", || spool_files(folder.path(), "waiting").is_empty());
+    stranger.write_all(&frame(1, 1, b"now welcome")).unwrap();
+    expect_acknowledged(&mut stranger, &[frame(1, 1, b"now welcome")]);
+    assert!(gateway.log().contains("neither kept nor acknowledged"));
+
+    backend.store().unknown.clear();
+    backend.await_frames(&promised);
+    wait_until("none is left", || spool_files(folder.path(), "refused").is_empty());
+    stranger.write_all(&flood[0]).unwrap();
+    expect_acknowledged(&mut stranger, &flood[..1]);
+}
+
+#[test]
 fn an_upload_that_the_backend_rejects_whole_is_kept_aside() {
     let folder = tempfile::tempdir().unwrap();
     let backend = Backend::start();

@@ -2,6 +2,7 @@
 //! durable, so the broker sends again whatever a crash interrupts.
 
 mod connection;
+mod session;
 
 use std::path::Path;
 use std::time::Duration;
@@ -14,12 +15,14 @@ use sealtrail_client::Secret;
 use sealtrail_client::backoff::{Backoff, pause};
 use sealtrail_client::net::{Remote, tls};
 use sealtrail_client::sieve::{Sieve, Sifted};
+use sealtrail_spool::Spool;
+use sealtrail_spool::log::{self, Fault};
 
 use super::Link;
 use super::options::Options;
 use crate::intake::{Intake, READ_BYTES, Stopping};
-use crate::log::{self, Fault};
 use connection::{Connection, KEEP_ALIVE_SECONDS};
+use session::Sessions;
 
 const TOPIC: &str = "sealtrail/+";
 /// A message's acknowledgements go to its own topic with this after it.
@@ -33,10 +36,11 @@ pub struct Mqtt {
     client_id: String,
     login: Option<(String, Secret)>,
     acks: bool,
+    sessions: Sessions,
 }
 
 impl Mqtt {
-    pub fn parse(spec: &str, spool_id: &str) -> anyhow::Result<Self> {
+    pub fn parse(spec: &str, spool: &Spool) -> anyhow::Result<Self> {
         let known = ["topic", "user", "password-file", "ca", "cert", "key", "client-id", "acks"];
         let options = Options::parse(spec, &known)?;
         let mut topics: Vec<_> = options.all("topic").into_iter().map(str::to_owned).collect();
@@ -45,10 +49,11 @@ impl Mqtt {
         }
         topics.extend(topics.is_empty().then(|| TOPIC.to_owned()));
         let broker = broker(&options)?;
-        let client_id = options.one("client-id")?.map_or_else(|| format!("sealtrail{spool_id}"), str::to_owned);
+        let client_id = options.one("client-id")?.map_or_else(|| format!("sealtrail{}", spool.id()), str::to_owned);
         let login = login(&options)?;
         let acks = options.acks()?;
-        Ok(Self { name: format!("mqtt {broker}"), broker, topics, client_id, login, acks })
+        let sessions = Sessions::of(spool);
+        Ok(Self { name: format!("mqtt {broker}"), broker, topics, client_id, login, acks, sessions })
     }
 
     /// Two links with the same session would throw each other off the broker.
@@ -69,7 +74,11 @@ impl Mqtt {
             let mut messages = Vec::new();
             for packet in connection.receive()? {
                 match packet {
-                    Packet::ConnAck(answer) => connection.send([self.subscription(answer.code)?])?,
+                    Packet::ConnAck(answer) => {
+                        let subscription = self.subscription(answer.code)?;
+                        self.check_session(answer.session_present);
+                        connection.send([subscription])?;
+                    }
                     Packet::SubAck(answer) => self.check_grants(&answer.return_codes).map(|()| subscribed())?,
                     Packet::Publish(message) => messages.push(message),
                     _ => {}
@@ -79,6 +88,18 @@ impl Mqtt {
             connection.send(replies)?;
         }
         connection.send([Packet::Disconnect])
+    }
+
+    fn check_session(&self, is_present: bool) {
+        match self.sessions.begin(&self.session()) {
+            Ok(true) if !is_present => log::warn(
+                &self.name,
+                "the broker has lost the session, and whatever it had queued for the gateway. Devices with no outbox \
+                 may show missing entries. Turn on the broker's persistence, and let no session expire",
+            ),
+            Ok(_) => {}
+            Err(error) => log::warn(&self.name, format_args!("cannot tell whether the session was lost: {error}")),
+        }
     }
 
     fn subscription(&self, code: ConnectReturnCode) -> anyhow::Result<Packet> {

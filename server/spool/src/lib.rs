@@ -1,23 +1,30 @@
-//! The spool: every frame that was acknowledged and that the backend has not committed.
+//! The spool: every frame that was acknowledged and that the backend has not committed. The gateway and the agent
+//! each fill one, and an [`upload::Uploader`] empties it.
 //!
 //! ```text
-//! format      "sealtrail-spool 1 <id>", and the lock against a second gateway
+//! format      "sealtrail-spool 1 <id>", and the lock against a second user
 //! waiting/    frames not yet uploaded
 //! refused/    frames that the backend refused
 //! ```
+#![forbid(unsafe_code)]
 
+mod crowding;
+pub mod log;
 mod segments;
+pub mod upload;
 
 use std::fmt;
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use anyhow::bail;
 use bytesize::ByteSize;
+use sealtrail_client::ingest::frames;
 
-pub use segments::Segments;
+use crowding::Crowding;
+pub use segments::{End, Segments, sync_folder};
 
 pub const SMALLEST_LIMIT: ByteSize = ByteSize::kib(256);
 const MAGIC: &str = "sealtrail-spool";
@@ -25,12 +32,16 @@ const VERSION: &str = "1";
 
 pub struct Spool {
     _lock: File,
+    folder: PathBuf,
     id: String,
     limit: u64,
     /// What arrives during one sync, to be written together under the next.
     group: Mutex<Group>,
     waiting: Mutex<Segments>,
     refused: Mutex<Segments>,
+    crowding: Mutex<Crowding>,
+    /// Why the last upload failed, until one succeeds.
+    fault: Mutex<Option<String>>,
 }
 
 /// Each caller's frames, and where it looks for the outcome.
@@ -42,14 +53,66 @@ impl Spool {
         segments::create_folder(folder)?;
         let mut lock = File::options().read(true).append(true).create(true).open(folder.join("format"))?;
         match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("another gateway is using it; give each its own --spool"),
+            Err(TryLockError::WouldBlock) => {
+                bail!("another gateway is using it, or an agent; give each its own --spool")
+            }
             outcome => outcome?,
         }
         let id = identify(&mut lock)?;
         segments::sync_folder(folder)?;
         let waiting = Mutex::new(Segments::open(folder.join("waiting"))?);
         let refused = Mutex::new(Segments::open(folder.join("refused"))?);
-        Ok(Self { _lock: lock, id, limit, group: Mutex::default(), waiting, refused })
+        let (group, crowding, fault) = Default::default();
+        let spool = Self { _lock: lock, folder: folder.into(), id, limit, group, waiting, refused, crowding, fault };
+        Ok(spool)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    pub fn upload_fault(&self) -> Option<String> {
+        lock(&self.fault).clone()
+    }
+
+    /// Whether this frame, once appended, stays until the backend has it. Only then may it be acknowledged.
+    pub fn vouches_for(&self, frame: &[u8]) -> bool {
+        lock(&self.crowding).vouches_for(frame)
+    }
+
+    /// Settles a waiting file that the backend has answered for.
+    fn settle(&self, number: u64, offered: &[u8], refused: &[u8]) -> io::Result<()> {
+        let mut crowding = lock(&self.crowding);
+        crowding.learn(offered, refused);
+        if crowding.may_discard(number) {
+            crowding.discarded_frames += frames(refused).count() as u64;
+            drop(crowding);
+        } else {
+            drop(crowding);
+            self.refused().append(refused)?;
+        }
+        // A crash here leaves refused frames in both folders.
+        self.waiting().remove(number)
+    }
+
+    /// Notes, before an append, whether refused frames crowd the spool.
+    fn note_crowding(&self, waiting: &mut Segments, refused: u64) {
+        let mut crowding = lock(&self.crowding);
+        if refused < self.limit / 2 {
+            crowding.since_file = None;
+        } else if crowding.since_file.is_none() {
+            waiting.close();
+            crowding.since_file = Some(waiting.end());
+            log::warn(
+                "spool",
+                "refused frames take half of it. Until their devices are registered or they are removed, further \
+                 frames that the backend refuses are neither kept nor acknowledged",
+            );
+        }
     }
 
     /// Twelve hex digits that this spool keeps for life.
@@ -83,7 +146,10 @@ impl Spool {
 
     fn commit(&self, waiting: &mut Segments, group: Group) {
         let refused = self.refused().bytes();
-        let room = self.limit.saturating_sub(waiting.bytes() + refused);
+        self.note_crowding(waiting, refused);
+        // Frames that were acknowledged may all be refused later, so some room is beyond their reach.
+        let reserve = (self.limit / 4).max(SMALLEST_LIMIT.as_u64());
+        let room = self.limit.saturating_sub(refused).max(reserve).saturating_sub(waiting.bytes());
         let mut bytes = Vec::new();
         for (frames, outcome) in &group {
             if (bytes.len() + frames.len()) as u64 <= room {
@@ -102,7 +168,11 @@ impl fmt::Display for Spool {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let waiting = ByteSize(self.waiting().bytes());
         let refused = ByteSize(self.refused().bytes());
-        write!(f, "{waiting} waiting, {refused} refused, limit {}", ByteSize(self.limit))
+        write!(f, "{waiting} waiting, {refused} refused, limit {}", ByteSize(self.limit))?;
+        match lock(&self.crowding).discarded_frames {
+            0 => Ok(()),
+            count => write!(f, "; refused and not kept: {count}"),
+        }
     }
 }
 

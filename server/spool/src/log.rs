@@ -1,4 +1,4 @@
-//! The gateway's own log. A device or a broker chooses some of its words, so all of them are escaped.
+//! A service's own log. A device, a broker or a file's name chooses some of its words, so all of them are escaped.
 
 use std::fmt::Display;
 

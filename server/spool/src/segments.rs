@@ -18,6 +18,13 @@ pub struct Segments {
     bytes: u64,
 }
 
+/// Where the frames end at one moment: every earlier file, and so many bytes of this one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct End {
+    pub file: u64,
+    pub length: u64,
+}
+
 /// Makes a folder that only its owner can read, with any missing parents, so that a power cut keeps them.
 pub fn create_folder(folder: &Path) -> io::Result<()> {
     let folder = std::path::absolute(folder)?;
@@ -53,6 +60,31 @@ impl Segments {
     /// The number that the next new file will have.
     pub fn end(&self) -> u64 {
         self.next
+    }
+
+    pub fn exact_end(&self) -> End {
+        match &self.open {
+            Some((file, _)) => End { file: *file, length: self.lengths[file] },
+            None => End { file: self.next, length: 0 },
+        }
+    }
+
+    /// Removes, durably, all that was appended after this end, in this run or an earlier one.
+    pub fn cut_back(&mut self, end: End) -> io::Result<()> {
+        self.close();
+        self.next = self.next.max(end.file + 1);
+        let later: Vec<_> = self.lengths.range(end.file..).map(|(number, length)| (*number, *length)).collect();
+        for (number, length) in later {
+            if number > end.file || end.length == 0 {
+                self.remove(number)?;
+            } else if length > end.length {
+                let file = File::options().write(true).open(self.path(number))?;
+                file.set_len(end.length).and_then(|()| file.sync_all())?;
+                self.lengths.insert(number, end.length);
+                self.bytes -= length - end.length;
+            }
+        }
+        sync_folder(&self.folder)
     }
 
     pub fn path(&self, number: u64) -> PathBuf {

@@ -17,7 +17,7 @@ use sealtrail_client::text::count;
 use sealtrail_client::{Client, Error};
 
 use crate::log::{self, Fault};
-use crate::spool::Spool;
+use crate::{Spool, lock};
 
 /// How long frames gather when the uploader has caught up.
 const LINGER: Duration = Duration::from_millis(200);
@@ -63,12 +63,14 @@ impl Uploader {
             let wait = match self.upload_waiting().and_then(|waiting| Ok(waiting.max(self.offer_refused()?))) {
                 Ok(largest) => {
                     if largest.is_some() && fault.clear() {
+                        *lock(&self.spool.fault) = None;
                         log::info("backend", "taking frames again");
                     }
                     backoff.reset();
                     if largest > Some(BATCH_BYTES / 8) { Duration::ZERO } else { LINGER }
                 }
                 Err(error) => {
+                    *lock(&self.spool.fault) = Some(format!("{error:#}"));
                     fault.raise("backend", format!("{error:#}. Frames wait in the spool"));
                     backoff.delay().max(error.downcast_ref().and_then(Error::retry_after).unwrap_or_default())
                 }
@@ -84,9 +86,7 @@ impl Uploader {
         let path = self.spool.waiting().path(number);
         let body = read_frames(&path)?;
         let refused = self.post(&body)?;
-        // A crash between these two lines leaves refused frames in both folders.
-        self.spool.refused().append(&refused).context("cannot keep refused frames")?;
-        self.spool.waiting().remove(number).with_context(|| format!("cannot remove {}", path.display()))?;
+        self.spool.settle(number, &body, &refused).with_context(|| format!("cannot settle {}", path.display()))?;
         Ok(Some(body.len()))
     }
 
@@ -153,10 +153,8 @@ impl Uploader {
 
     fn tell(&mut self, cause: &str, device: &Option<String>, what: String) {
         if self.told.len() < MOST_TOLD && self.told.insert((cause.to_owned(), device.clone())) {
-            log::warn(
-                "backend",
-                format_args!("refused {}. They are kept, and offered again", what.trim_end_matches('.')),
-            );
+            let what = what.trim_end_matches('.');
+            log::warn("backend", format_args!("refused {what}. Those that the spool keeps are offered again"));
         }
     }
 }
