@@ -2,6 +2,7 @@
 
 use sealtrail_protocol::DeviceId;
 use sealtrail_verifier::Mode;
+use sealtrail_verifier::duty::Service;
 use sealtrail_verifier::finding::Counts;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
@@ -23,6 +24,9 @@ pub enum DeviceState {
     Findings,
     Silent,
     Pending,
+    Paused,
+    /// It was put back in stock.
+    InStock,
     /// No entry of it has verified yet.
     New,
     Ok,
@@ -52,7 +56,11 @@ pub struct DeviceView {
     pub index_limit: u32,
     /// It has used four fifths of its indexes, and should be replaced before it stops.
     pub near_index_limit: bool,
+    /// The one that is expected now, which may not be its registration's. 0 for none.
     pub heartbeat_seconds: u32,
+    // The first release's backend does not send it.
+    #[cfg_attr(feature = "openapi", schema(value_type = ServiceView))]
+    pub service: Option<ServiceView>,
     pub registered: i64,
     pub retired: Option<i64>,
     /// The device whose name and history it continues.
@@ -87,7 +95,11 @@ pub struct DeviceView {
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]
     pub orders: u64,
+    /// Less those that are explained, which the next field counts.
     pub open_findings: i64,
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub explained_findings: i64,
     /// The highest index at which an entry has verified.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
     pub highest_index: Option<u32>,
@@ -136,4 +148,28 @@ pub struct IndexRun {
     pub first_index: u32,
     #[cfg_attr(feature = "openapi", schema(minimum = 1, maximum = 1024))]
     pub count: u32,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct ServiceView {
+    #[serde(flatten)]
+    pub state: Service,
+    /// When somebody set it. Without that, a device is in stock until its first entry, and in service from then on.
+    pub since: Option<u64>,
+    /// Whether an officer's order set it. Only then does it quiet `audit`.
+    pub is_ordered: bool,
+}
+
+/// Give either or both.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct ServiceChange {
+    pub service: Option<Service>,
+    /// 0 for no heartbeat.
+    pub heartbeat_seconds: Option<u32>,
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(max_length = 1000))]
+    pub reason: String,
 }

@@ -4,6 +4,7 @@ use sealtrail_verifier::order::OrderView;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
+use crate::actions::Deed;
 use crate::{Payload, UnknownWord};
 
 /// The version of the `json` form. New fields and new types of event do not change it.
@@ -81,6 +82,8 @@ pub enum EventType {
     VerdictChanged,
     Order,
     Expired,
+    /// Only for those who ask for it.
+    Action,
 }
 
 /// An event as the `json` and `ndjson` formats give it. A `json` page is an array of these.
@@ -117,6 +120,7 @@ pub enum Body {
     VerdictChanged(VerdictChanged),
     Order(Order),
     Expired(Expired),
+    Action(Action),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -154,7 +158,7 @@ pub struct Entry {
     pub payload: Payload,
 }
 
-/// A finding that opened, changed or was resolved.
+/// A finding that opened, changed or was resolved. One that is explained is resolved, and may open again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[cfg_attr(feature = "openapi", schema(as = FindingEvent))]
@@ -222,6 +226,14 @@ pub struct Expired {
     pub last_position: u64,
 }
 
+/// An item of the record of actions.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", schema(as = ActionEvent))]
+pub struct Action {
+    pub action: Deed,
+}
+
 impl Body {
     pub fn event_type(&self) -> EventType {
         match self {
@@ -231,6 +243,7 @@ impl Body {
             Self::VerdictChanged(_) => EventType::VerdictChanged,
             Self::Order(_) => EventType::Order,
             Self::Expired(_) => EventType::Expired,
+            Self::Action(_) => EventType::Action,
         }
     }
 
@@ -239,7 +252,7 @@ impl Body {
             Self::Entry(Entry { device, .. }) | Self::VerdictChanged(VerdictChanged { device, .. }) => Some(device),
             Self::Finding(Finding { device, .. }) => device.as_ref(),
             Self::Order(Order { device, .. }) => Some(device),
-            Self::Checkpoint(_) | Self::Expired(_) => None,
+            Self::Checkpoint(_) | Self::Expired(_) | Self::Action(_) => None,
         }
     }
 }

@@ -15,7 +15,7 @@ const MOST_VALUE_CHARACTERS: usize = 256;
 pub type Labels = BTreeMap<String, String>;
 
 /// `site=leeds`. Keys are in lower case, and both parts are trimmed and composed, so that what looks the same is the same.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Label {
     pub key: String,

@@ -5,6 +5,7 @@
 //! A request refuses unknown fields. Doc comments are the text of the OpenAPI document.
 #![forbid(unsafe_code)]
 
+pub mod actions;
 pub mod checking;
 pub mod devices;
 pub mod entries;

@@ -65,6 +65,9 @@ pub struct Token {
     pub created: i64,
     pub expires: Option<i64>,
     pub revoked: Option<i64>,
+    /// It is the session of a person who signed in to the console.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub session: bool,
 }
 
 /// As the record of actions names it.

@@ -1,5 +1,6 @@
 //! Declarations that a device was compromised, and their withdrawals. Both are leaves of the ledger.
 
+use crate::findings::Cause;
 use sealtrail_api::ledger::Compromise;
 use sealtrail_api::tokens::Token;
 use sealtrail_verifier::compromise::Taint;
@@ -109,7 +110,7 @@ pub async fn declare(
     let leaf = Leaf::Declaration { declaration: declaration.clone(), time: commit.now as u64 };
     let number = append(&mut commit, device, &leaf, "the device was declared compromised").await?;
     let detail = format!("{device}, from index {}", declaration.from_index);
-    actions::record(&mut commit.db, auditor, "declare compromise", &detail).await?;
+    actions::record(&mut commit.db, commit.state.seal(), auditor, "declare compromise", &detail).await?;
     commit.finish().await?;
     Ok(number)
 }
@@ -124,7 +125,14 @@ pub async fn withdraw(state: &State, auditor: &Token, id: u64) -> anyhow::Result
     };
     let leaf = Leaf::Withdrawal { device: device.id(), declaration: id, time: commit.now as u64 };
     append(&mut commit, &device, &leaf, "a declaration of compromise was withdrawn").await?;
-    actions::record(&mut commit.db, auditor, "withdraw compromise", &format!("{device}, declaration {id}")).await?;
+    actions::record(
+        &mut commit.db,
+        commit.state.seal(),
+        auditor,
+        "withdraw compromise",
+        &format!("{device}, declaration {id}"),
+    )
+    .await?;
     commit.finish().await?;
     Ok(true)
 }
@@ -137,6 +145,7 @@ async fn append(commit: &mut Commit<'_>, device: &Device, leaf: &Leaf, reason: &
 
     // A restart record explains a gap only while no declaration covers it.
     let restarts = commit.log().possible_restarts(Span::whole(device.number)).await?;
-    review::review(commit, Disturbed::around(restarts)).await?;
+    let cause = if matches!(leaf, Leaf::Declaration { .. }) { Cause::Declaration } else { Cause::Withdrawal };
+    review::review(commit, Disturbed::around(restarts, cause)).await?;
     Ok(number)
 }

@@ -12,6 +12,8 @@ use sealtrail_siem::SinkConfig;
 use sealtrail_verifier::ledger::Cosigner;
 use toml::{Table, Value};
 
+use crate::sign_in::OidcConfig;
+
 /// It holds the database's password, so it has no `Debug`.
 pub struct Config {
     pub listen: SocketAddr,
@@ -42,6 +44,7 @@ pub struct Config {
     pub cosigners: Vec<CosignerConfig>,
     pub cosign_interval: Duration,
     pub sinks: Vec<SinkConfig>,
+    pub oidc: Option<OidcConfig>,
 }
 
 /// A C2SP witness, written as its verifier key, a space, and its submission prefix.
@@ -187,6 +190,7 @@ impl Config {
         ]
         .map(|(name, default)| settings.duration(name, default));
         let sinks = settings.table.remove("sinks").map(Value::try_into).transpose();
+        let oidc = settings.table.remove("oidc").map(|table| read_oidc(table, &settings.folder)).transpose();
         // A misspelt setting is named as that, and not as the one that it leaves missing.
         if let Some(unknown) = settings.table.keys().next() {
             bail!("there is no setting `{unknown}`");
@@ -219,6 +223,7 @@ impl Config {
             cosigners: cosigners?,
             cosign_interval: cosign_interval?,
             sinks: sinks.into_iter().map(|sink| sink.relative_to(&settings.folder)).collect(),
+            oidc: oidc.context("the setting `oidc`")?,
         };
 
         sealtrail_siem::sink::validate_all(&config.sinks)?;
@@ -229,6 +234,10 @@ impl Config {
         );
         Ok(config)
     }
+}
+
+fn read_oidc(table: Value, folder: &Path) -> anyhow::Result<OidcConfig> {
+    table.try_into::<OidcConfig>().map_err(|error| anyhow!("{}", error.message()))?.checked(folder)
 }
 
 fn read(file: &Path) -> anyhow::Result<Table> {

@@ -57,7 +57,7 @@ pub async fn change_within(
     }
     if labels != before {
         let detail = format!("{device}: {}", difference(&before, &labels));
-        actions::record(&mut commit.db, admin, "label device", &detail).await?;
+        actions::record(&mut commit.db, commit.state.seal(), admin, "label device", &detail).await?;
     }
     Ok(None)
 }

@@ -6,6 +6,7 @@
 //! `facts`, `expired` and `findings` lie below `verify`, and the others above it.
 #![forbid(unsafe_code)]
 
+mod activity;
 mod adoption;
 mod api;
 mod chain;
@@ -34,6 +35,8 @@ mod reach;
 mod registry;
 mod search;
 mod serve;
+mod service;
+mod sign_in;
 mod state;
 mod storage;
 mod store;

@@ -39,7 +39,14 @@ pub async fn prefetch(
     let answers: Vec<_> = runs.iter().flatten().map(|answer| (device.number, &answer[..])).collect();
     let mut db = state.store.begin().await?;
     commitments::insert(&mut db, &answers).await?;
-    actions::record(&mut db, admin, "fetch commitments", &format!("{device}, indexes {start} to {}", end - 1)).await?;
+    actions::record(
+        &mut db,
+        state.seal(),
+        admin,
+        "fetch commitments",
+        &format!("{device}, indexes {start} to {}", end - 1),
+    )
+    .await?;
     db.commit().await?;
     Ok(None)
 }

@@ -1,4 +1,4 @@
-//! Registering and retiring devices. Both are leaves of the ledger.
+//! Registering devices, each as a leaf of the ledger.
 
 use sealtrail_api::labels::{Label, LabelChange};
 use sealtrail_api::tokens::Token;
@@ -8,12 +8,12 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::labels;
 use crate::ledger::Commit;
+use crate::service::append_retirement;
 use crate::state::State;
 use crate::store::devices::{self, Device};
 use crate::store::dossiers::{self, Dossier};
 use crate::store::summaries::{self, Summary};
 use crate::store::{Db, actions, fleet};
-use crate::verify::silence;
 
 pub enum Refusal {
     Invalid(String),
@@ -45,7 +45,7 @@ pub async fn register(
         Ok(device) => device,
         Err(conflict) => return Ok(Some(Refusal::Conflict(conflict))),
     };
-    actions::record(&mut commit.db, admin, "register device", &device.to_string()).await?;
+    actions::record(&mut commit.db, commit.state.seal(), admin, "register device", &device.to_string()).await?;
     if !labels.is_empty() || !admin.scope.is_empty() || registration.profile().replaces.is_some() {
         let change = LabelChange { set: labels.to_vec(), remove: Vec::new() };
         if let Some(refusal) = labels::change_within(&mut commit, admin, &device, &change).await? {
@@ -126,23 +126,4 @@ async fn replace(
     dossiers::update(&mut commit.db, seal, &old, &dossier).await?;
     append_retirement(commit, &old).await?;
     Ok(Some(old))
-}
-
-/// Ends the wait for a device's heartbeat. Its late frames are still taken.
-pub async fn retire(state: &State, admin: &Token, device: &Device) -> anyhow::Result<()> {
-    let mut commit = Commit::begin(state).await?;
-    if append_retirement(&mut commit, device).await? {
-        actions::record(&mut commit.db, admin, "retire device", &device.to_string()).await?;
-    }
-    commit.finish().await
-}
-
-/// False if it was retired already.
-async fn append_retirement(commit: &mut Commit<'_>, device: &Device) -> anyhow::Result<bool> {
-    if dossiers::load_one(&mut commit.db, commit.state.seal(), device).await?.retired().is_some() {
-        return Ok(false);
-    }
-    commit.append_to_dossier(device, &Leaf::Retirement { device: device.id(), time: commit.now as u64 }).await?;
-    silence::end(commit, &[device]).await?;
-    Ok(true)
 }

@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::feed::SinkFeed;
 use crate::ledger::Commit;
 use crate::state::State;
-use crate::{adoption, api, jobs};
+use crate::{activity, adoption, api, jobs};
 
 /// How long requests under way may take once a stop is asked for.
 const DRAIN_SECONDS: u64 = 10;
@@ -67,6 +67,9 @@ async fn run(config: Config, ready: impl FnOnce(SocketAddr) -> anyhow::Result<()
     // A job cut short rolls back, and its pack goes to the next backend.
     jobs.shutdown().await;
     handle.stop(true).await;
+    if let Err(error) = activity::record_all(&state).await {
+        tracing::error!("the last minutes' reads and refusals are not recorded: {error}");
+    }
     Ok(serving.await??)
 }
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, RwLock};
 
 use tokio::sync::Notify;
 
+use crate::activity::Activity;
 use crate::comcs::Network;
 use crate::config::Config;
 use crate::damage::Damage;
@@ -25,6 +26,7 @@ pub struct State {
     /// When this process started.
     pub started: i64,
     pub listening: Listening,
+    pub activity: Activity,
     pub damage: Damage,
     pub devices: DeviceCache,
     pub metrics: Metrics,
@@ -52,6 +54,7 @@ impl State {
             keys,
             started: crate::now(),
             listening: Listening::default(),
+            activity: Activity::default(),
             damage: Damage::default(),
             devices,
             metrics: Metrics::default(),

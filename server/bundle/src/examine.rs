@@ -4,7 +4,7 @@ use sealtrail_protocol::{Answer, DeviceId, Subject};
 use sealtrail_verifier::head::{Demands, HeadCheck, Rows};
 use sealtrail_verifier::ledger::{Checkpoint, Hash};
 use sealtrail_verifier::log_check::{Checked, Opened};
-use sealtrail_verifier::{Caveat, Detail, Finding, LogCheck, Offline, Report, Trust, Verdict};
+use sealtrail_verifier::{Caveat, Detail, Finding, LogCheck, Offline, Report, Trust, UnsignedExplanation, Verdict};
 
 use crate::FalseCommitment;
 use crate::bag::EVIDENCE;
@@ -53,6 +53,7 @@ pub fn as_stated(trust: &Trust, head: &Head) -> Trust {
 struct View<'a> {
     log: LogCheck<'a>,
     heads: HeadCheck<'a>,
+    unsigned: &'a [UnsignedExplanation],
 }
 
 impl<'a> View<'a> {
@@ -64,13 +65,15 @@ impl<'a> View<'a> {
         let orders = head.orders(trust);
         heads.obey(&orders);
         log.obey(orders);
-        Ok(Self { log, heads })
+        let unsigned = head.statement.particulars.as_ref().map_or(&[][..], |it| &it.explanations);
+        Ok(Self { log, heads, unsigned })
     }
 
     fn finish(self, included: &[DeviceId]) -> Report {
         // Whether a device has fallen silent depends on the present, of which a bundle knows nothing.
         let mut report = self.log.finish(None);
         self.heads.finish(&mut report, included);
+        report.note_unsigned(self.unsigned);
         report
     }
 }

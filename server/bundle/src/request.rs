@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::bag::{MOST_DEVICES, VERSIONS};
 
+/// Each costs a consistency proof for each device.
+const MOST_KEPT_SIZES: usize = 50;
+
 /// A run of indexes, both ends included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -95,7 +98,7 @@ pub struct Request {
     pub version: Option<u8>,
     /// The ids of more devices for the same case. Times apply to all of them, and no index may be given.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[cfg_attr(feature = "openapi", schema(value_type = Vec<String>, max_items = 49))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<String>, max_items = 999))]
     pub other_devices: Vec<DeviceId>,
     /// Leave out the units that these devices replaced. They are also left out if any index is given.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -168,8 +171,10 @@ impl Request {
             "several devices, the device's clock, a reason for withholding and kept heads need version 2"
         } else if self.names_indexes() && !self.other_devices.is_empty() {
             "indexes belong to one device: choose by time, or export each device alone"
-        } else if self.other_devices.len() >= MOST_DEVICES || self.kept_sizes.len() > MOST_DEVICES {
-            "a bundle holds at most 50 devices"
+        } else if self.other_devices.len() >= MOST_DEVICES {
+            "a bundle holds at most 1,000 devices"
+        } else if self.kept_sizes.len() > MOST_KEPT_SIZES {
+            "a bundle can be cut for kept heads of 50 sizes: export fewer devices, or their whole logs with no kept heads"
         } else if self.withhold_reason.as_ref().is_some_and(|reason| reason.chars().count() > 1000) {
             "the reason for withholding may have 1,000 characters"
         } else {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use sealtrail_protocol::Registration;
 use sealtrail_verifier::head::{Proof, Scope, SignedHead};
 use sealtrail_verifier::ledger::{Hash, Leaf};
-use sealtrail_verifier::{Comcs, FalseAnswer, Segment};
+use sealtrail_verifier::{Comcs, FalseAnswer, Segment, UnsignedExplanation};
 
 /// The root of the perfect subtree over the leaves from `position << height` up to `(position + 1) << height`.
 /// Height 0 is a leaf's hash.
@@ -76,6 +76,11 @@ pub trait Source {
     /// The first leaf of the order under which the start of the log has expired.
     fn expired_by(&mut self) -> Result<Option<u64>> {
         Ok(None)
+    }
+
+    /// What auditors have said of the findings that reach into these indexes, and no officer has signed.
+    fn unsigned_explanations(&mut self, _indexes: RangeInclusive<u32>) -> Result<Vec<UnsignedExplanation>> {
+        Ok(Vec::new())
     }
 
     fn false_commitments(&mut self) -> Result<Vec<FalseCommitment>>;

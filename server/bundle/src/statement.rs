@@ -9,7 +9,7 @@ use sealtrail_protocol::{ComcId, DeviceId};
 use sealtrail_verifier::head::{self, Scope, Window};
 use sealtrail_verifier::ledger::Hash;
 use sealtrail_verifier::trust::TrustedKey;
-use sealtrail_verifier::{Declaration, Mode, TrustedWitness};
+use sealtrail_verifier::{Declaration, Mode, TrustedWitness, UnsignedExplanation};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,9 @@ pub struct Particulars {
     /// The first leaf of the order under which the start of the log has expired.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expired_by: Option<u64>,
+    /// What auditors have said of the findings in the range. Only an officer's order makes one count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub explanations: Vec<UnsignedExplanation>,
 }
 
 impl Statement {

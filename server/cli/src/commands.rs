@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::{
-    backend, check, comc, devices, export, fleet, keygen, manual, provision, retention, search, send, sign, storage,
-    tail, terminal, token, trust, up, watch, witness,
+    actions, backend, check, comc, devices, export, findings, fleet, keygen, manual, provision, retention, search,
+    send, service, sign, storage, tail, terminal, token, trust, up, watch, witness,
 };
 
 /// Logs that nobody can rewrite, signed on the smallest devices.
@@ -14,7 +14,7 @@ use crate::{
 #[command(
     name = "sealtrail",
     version,
-    after_help = "Exit status: 0, or 2 for an error. audit, cat and verify also give 1 for findings\nand 3 while something is undecided, and watch gives 1 at a rollback or a fork."
+    after_help = "Exit status: 0, or 2 for an error. audit, cat and verify also give 1 for findings\nand 3 while something is undecided, watch gives 1 at a rollback or a fork, and\nactions gives 1 if the record was altered."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -41,8 +41,8 @@ enum Command {
     Search(search::SearchArgs),
     /// List devices
     Devices(fleet::DevicesArgs),
-    /// List findings
-    Findings(fleet::FindingsArgs),
+    /// List findings, and explain those that have an innocent cause
+    Findings(Box<findings::FindingsArgs>),
     /// Show and change a device's labels
     Label(fleet::LabelArgs),
     /// Follow the feed of entries, findings and checkpoints
@@ -73,13 +73,18 @@ enum Command {
     #[command(subcommand)]
     Order(retention::OrderCommand),
     /// Stop waiting for the heartbeat of a lost or scrapped device
-    Retire(devices::RetireArgs),
+    Retire(service::Common),
+    /// Put devices in service or in stock, pause them, and change their heartbeat
+    #[command(subcommand)]
+    Service(service::ServiceCommand),
     /// Store a device's coming commitments, so that its entries verify with every ComC away
     Prefetch(devices::PrefetchArgs),
     /// Print the compromise declarations in force, as `sealtrail trust` imports them
     Declarations(sealtrail_client::ClientArgs),
     /// Make, list and revoke API tokens
     Token(token::TokenArgs),
+    /// Show and check the record of who did what
+    Actions(actions::ActionsArgs),
     /// Show and change the trust file
     Trust(trust::TrustArgs),
     /// Make a key for a provisioner, a backend, a witness or an officer
@@ -109,6 +114,7 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Export(args) => return export::run(&args),
         Command::Verify(args) => return sealtrail_checker::run(&args),
         Command::Watch(args) => return watch::run(&args),
+        Command::Actions(args) => return actions::run(&args),
         Command::Up(args) => up::run(&args),
         Command::Provision(args) => provision::run(&args),
         Command::Sign(args) => sign::run(args),
@@ -119,7 +125,7 @@ fn run(command: Command) -> anyhow::Result<u8> {
         }
         Command::Search(args) => search::run(&args),
         Command::Devices(args) => fleet::devices(&args),
-        Command::Findings(args) => fleet::findings(&args),
+        Command::Findings(args) => findings::run(&args),
         Command::Label(args) => fleet::label(&args),
         Command::Tail(args) => tail::run(&args),
         Command::Checkpoint(args) => check::print_checkpoint(&args),
@@ -130,7 +136,8 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Retention(command) => retention::apply(&command),
         Command::Hold(command) => retention::hold(&command),
         Command::Order(command) => retention::order(&command),
-        Command::Retire(args) => devices::retire(&args),
+        Command::Retire(args) => service::retire(&args),
+        Command::Service(command) => service::run(&command),
         Command::Prefetch(args) => devices::prefetch(&args),
         Command::Declarations(args) => devices::print_declarations(&args),
         Command::Token(args) => token::run(&args),

@@ -190,29 +190,6 @@ pub fn with_id(client: &Client, id: DeviceId) -> Result<Listed> {
 }
 
 #[derive(clap::Args)]
-pub struct RetireArgs {
-    /// The device's name or id
-    name: String,
-    #[command(flatten)]
-    trust: TrustArg,
-    #[command(flatten)]
-    client: ClientArgs,
-}
-
-pub fn retire(args: &RetireArgs) -> Result<()> {
-    let client = args.client.connect()?;
-    let trust = args.trust.load_if_named()?;
-    let device = Resolver { client: &client, trust: trust.as_ref() }.find(&args.name)?;
-    client.idempotent().post::<IgnoredAny>(&device.path("retirement"), &())?;
-    terminal::say(format_args!(
-        "Retired {} ({}). If somebody else may hold it, declare it compromised too.",
-        device.name(),
-        device.id()
-    ));
-    Ok(())
-}
-
-#[derive(clap::Args)]
 pub struct PrefetchArgs {
     /// The device's name or id
     name: String,

@@ -113,6 +113,8 @@ pub fn run(args: &ExportArgs) -> Result<u8> {
     let units: Vec<_> = histories.iter().flatten().filter(is_wanted).collect();
     request.other_devices = named[1..].into();
     request.kept_sizes = units.iter().filter_map(|unit| Some(kept.devices.get(&unit.id())?.head.size())).collect();
+    request.kept_sizes.sort_unstable();
+    request.kept_sizes.dedup();
     request.validate().map_err(anyhow::Error::msg)?;
     post(&args.client, &client, named[0], &request, &mut download)?;
 

@@ -1,14 +1,14 @@
-//! `sealtrail devices`, `findings` and `label`. They show the backend's word, which only `audit` checks.
+//! `sealtrail devices` and `label`. They show the backend's word, which only `audit` checks.
 
 use anyhow::Result;
 use sealtrail_api::devices::{DeviceState, DeviceView};
-use sealtrail_api::findings::{FindingKind, FindingView};
+
 use sealtrail_api::labels::{Label, LabelChange, Labels};
 use sealtrail_bundle::text::{grouped, time};
 use sealtrail_client::ClientArgs;
 
-use crate::devices::{self, LabelFilter, query};
-use crate::findings;
+use crate::devices::{self, LabelFilter};
+
 use crate::report::{print_json, print_lines, print_table};
 use crate::resolve::Resolver;
 use crate::settings::TrustArg;
@@ -19,7 +19,7 @@ pub struct DevicesArgs {
     text: Option<String>,
     #[command(flatten)]
     labels: LabelFilter,
-    /// compromised, findings, silent, pending, new, ok, closed or retired
+    /// compromised, findings, silent, pending, paused, in_stock, new, ok, closed or retired
     #[arg(long)]
     state: Option<DeviceState>,
     /// Print them as JSON
@@ -46,6 +46,7 @@ pub fn devices(args: &DevicesArgs) -> Result<()> {
         [
             view.id,
             view.state,
+            view.service.map(|service| service.state.to_string()).unwrap_or_default(),
             last_heard,
             grouped(view.verdicts.verified),
             view.open_findings.to_string(),
@@ -53,64 +54,10 @@ pub fn devices(args: &DevicesArgs) -> Result<()> {
             labels,
         ]
     };
-    print_table(["ID", "STATE", "LAST HEARD", "VERIFIED", "FINDINGS", "NAME", "LABELS"], views.into_iter().map(row))
-}
-
-#[derive(clap::Args)]
-pub struct FindingsArgs {
-    /// Only this device's, by name or id, with those of the devices that it replaced
-    #[arg(long, value_name = "NAME")]
-    device: Option<String>,
-    #[command(flatten)]
-    labels: LabelFilter,
-    /// Such as tampered, missing or silent
-    #[arg(long)]
-    kind: Option<FindingKind>,
-    #[arg(long, default_value = "open", value_parser = ["open", "resolved", "all"])]
-    state: String,
-    /// Only those that nobody has acknowledged
-    #[arg(long)]
-    unacknowledged: bool,
-    /// Print them as JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    trust: TrustArg,
-    #[command(flatten)]
-    client: ClientArgs,
-}
-
-pub fn findings(args: &FindingsArgs) -> Result<()> {
-    let client = args.client.connect()?;
-    let trust = args.trust.load_if_named()?;
-    args.labels.check(&client)?;
-    let units = Resolver { client: &client, trust: trust.as_ref() }.units(args.device.as_deref())?;
-
-    let mut found = Vec::new();
-    for unit in units {
-        let filters = [
-            unit.map(|id| ("device", id.to_string())),
-            args.labels.parameter(),
-            args.kind.map(|kind| ("kind", kind.to_string())),
-            args.unacknowledged.then(|| ("acknowledged", "false".into())),
-            Some(("state", args.state.clone())),
-        ];
-        found.extend(findings::list(&client, &query(filters.iter().flatten()), usize::MAX)?);
-    }
-    if args.json {
-        return print_json(&found);
-    }
-    print_table(["ID", "STATE", "OPENED", "KIND", "DEVICE", "SUMMARY"], found.into_iter().map(finding_row))
-}
-
-fn finding_row(view: FindingView) -> [String; 6] {
-    let state = match (view.resolved, view.acknowledged_by) {
-        (Some(_), _) => "resolved",
-        (None, Some(_)) => "acknowledged",
-        (None, None) => "open",
-    };
-    let device = view.device_name.unwrap_or_else(|| "(the ledger)".into());
-    [view.id.to_string(), state.into(), time(view.opened.max(0) as u64), view.kind, device, view.summary]
+    print_table(
+        ["ID", "STATE", "SERVICE", "LAST HEARD", "VERIFIED", "FINDINGS", "NAME", "LABELS"],
+        views.into_iter().map(row),
+    )
 }
 
 #[derive(clap::Args)]

@@ -1,5 +1,6 @@
 //! Every command. The programs in `bin/` only choose which of them they offer.
 
+mod actions;
 mod backend;
 mod check;
 mod comc;
@@ -12,12 +13,14 @@ mod fleet;
 pub mod host;
 mod keygen;
 mod manual;
+mod officer;
 mod provision;
 mod report;
 mod resolve;
 mod retention;
 mod search;
 pub mod send;
+mod service;
 mod settings;
 mod sign;
 mod storage;

@@ -18,18 +18,25 @@ pub fn print_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) {
     _ = io::stdout().write_all(as_text(lines).as_bytes());
 }
 
-/// In columns under a heading.
 pub fn print_table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> anyhow::Result<()> {
+    terminal::print(table(heading, rows)?)
+}
+
+/// In columns under a heading.
+pub fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> anyhow::Result<String> {
     let mut table = TabWriter::new(Vec::new());
     writeln!(table, "{}", heading.join("\t"))?;
     for row in rows {
         writeln!(table, "{}", row.map(printable).join("\t"))?;
     }
     table.flush()?;
-    terminal::print(table.into_inner()?)
+    Ok(String::from_utf8(table.into_inner()?)?)
 }
 
 pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {

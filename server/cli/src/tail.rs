@@ -26,7 +26,7 @@ pub struct TailArgs {
     /// Where to begin: `start`, `end` or a position [default: end, or start with --no-follow or a time]
     #[arg(long, value_name = "WHERE", value_parser = cursor)]
     pub from: Option<String>,
-    /// Show only these types of event: entry, finding, checkpoint, verdict_changed, order, expired
+    /// Show only these types of event: entry, finding, checkpoint, verdict_changed, order, expired, and for an admin action
     #[arg(long, value_name = "TYPE", value_delimiter = ',')]
     pub only: Vec<EventType>,
     /// Show only entries whose payload has this in it, in either case
@@ -66,6 +66,7 @@ pub fn follow(args: &TailArgs, out: &mut impl Write, stop: &AtomicBool) -> anyho
     let from = args.from.as_deref().unwrap_or(if looks_back { "0" } else { "end" });
     let mut path = format!("events?format=json&cursor={}&limit={PAGE}", segment(from));
     path.extend(args.filter.labels.parameter().map(|(name, labels)| format!("&{name}={}", segment(&labels))));
+    path.extend(args.only.contains(&EventType::Action).then_some("&with_actions=true"));
     let mut page: Page<Vec<Value>> = client.get_page(&path, &[])?;
     loop {
         for event in page.body.iter().filter(|event| is_wanted(args, event)) {

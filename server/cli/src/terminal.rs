@@ -1,6 +1,6 @@
 //! Writing to the terminal. A reader that has gone away is no error.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -9,6 +9,17 @@ pub use sealtrail_client::log::start_log;
 /// A line for the person, on standard error.
 pub fn say(line: impl std::fmt::Display) {
     _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Asks a person at a terminal. Without one, as under cron, the answer is yes.
+pub fn agrees(question: &str) -> io::Result<bool> {
+    if !io::stdin().is_terminal() {
+        return Ok(true);
+    }
+    say(format_args!("{question} Type yes to go on:"));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 /// The command's result, on standard output.

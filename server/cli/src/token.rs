@@ -67,7 +67,7 @@ fn list(client: &Client) -> Result<()> {
     let time = |milliseconds: i64| {
         humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(milliseconds.max(0) as u64))
     };
-    terminal::print(format!("{:<6} {:<11} {:<29} NAME [SCOPE]\n", "ID", "ROLE", "STATE"))?;
+    terminal::print(format!("{:<6} {:<11} {:<31} NAME [SCOPE]\n", "ID", "ROLE", "STATE"))?;
     let mut before = Some(i64::MAX);
     while let Some(id) = before {
         let page: TokenPage = client.get("/tokens", &[("before", &id.to_string())])?;
@@ -77,12 +77,13 @@ fn list(client: &Client) -> Result<()> {
                 (None, Some(expires)) if expires <= sealtrail_backend::now() => {
                     format!("expired {}", time(expires))
                 }
+                (None, Some(expires)) if token.session => format!("session to {}", time(expires)),
                 (None, Some(expires)) => format!("until {}", time(expires)),
                 (None, None) => "until revoked".into(),
             };
             let scope = if token.scope.is_empty() { String::new() } else { format!(" [{}]", token.scope) };
             terminal::print(format!(
-                "{:<6} {:<11} {state:<29} {}\n",
+                "{:<6} {:<11} {state:<31} {}\n",
                 token.id,
                 token.role,
                 printable(token.name + &scope)

@@ -1,5 +1,6 @@
 //! URLs, TLS settings and HTTP agents. All TLS is rustls with ring.
 
+use std::io;
 use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, anyhow};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use ureq::http::{HeaderMap, StatusCode, Uri};
+use ureq::http::{HeaderMap, Request, Response, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 pub use crate::remote::{Remote, Stream};
@@ -34,7 +35,7 @@ pub(crate) fn bare_host(host: &str) -> &str {
     host.trim_start_matches('[').trim_end_matches(']')
 }
 
-fn is_loopback(host: &str) -> bool {
+pub fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost") || bare_host(host).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
@@ -74,6 +75,21 @@ pub fn post(
     let status = response.status();
     let reply = response.into_body().into_with_config().limit(max_reply_bytes).read_to_vec();
     Ok((status, reply.context("its reply cannot be read")?))
+}
+
+/// One request that another library has made, which ends within `patience`.
+pub fn exchange(
+    request: Request<Vec<u8>>,
+    ca: Option<&Path>,
+    patience: Duration,
+    max_reply_bytes: u64,
+) -> io::Result<Response<Vec<u8>>> {
+    let agent = agent(request.uri(), ca, patience).map_err(io::Error::other)?;
+    let request = agent.configure_request(request).timeout_global(Some(patience)).build();
+    let response = if request.body().is_empty() { agent.run(request.map(drop)) } else { agent.run(request) };
+    let (head, body) = response.map_err(io::Error::other)?.into_parts();
+    let body = body.into_with_config().limit(max_reply_bytes).read_to_vec().map_err(io::Error::other)?;
+    Ok(Response::from_parts(head, body))
 }
 
 /// TLS settings that trust the PEM file `ca` alone, or else the system's roots. `identity` is a client certificate

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use sealtrail_api::event::{Body, Change, Clock, Entry, Expired, Order, Verdict};
+use sealtrail_api::actions::Deed;
+use sealtrail_api::event::{Action, Body, Change, Clock, Entry, Expired, Order, Verdict};
 use sealtrail_api::payload::{self, Payload};
 use sealtrail_protocol::entry::{EpochCause, EpochRecord, decode_dropped};
 
@@ -37,6 +38,7 @@ impl Describe for Body {
             Self::Finding(finding) => format!("{event_type}.{}", finding.kind),
             Self::VerdictChanged(change) => format!("{event_type}.{}", change.to),
             Self::Order(event) => format!("{event_type}.{}", event.order.kind),
+            Self::Action(Action { action }) => format!("{event_type}.{}", action.action.replace([' ', '-'], "_")),
             Self::Checkpoint(_) | Self::Expired(_) => event_type.to_string(),
         }
     }
@@ -49,6 +51,7 @@ impl Describe for Body {
             Self::Checkpoint(_) => "Ledger checkpoint".to_owned(),
             Self::Order(event) => format!("Order: {}", event.order.kind),
             Self::Expired(_) => "Events expired".to_owned(),
+            Self::Action(Action { action }) => format!("Action: {}", action.action),
         }
     }
 
@@ -69,7 +72,8 @@ impl Describe for Body {
                 "missing" => 3,
                 _ => 2,
             },
-            Self::Order(_) => 5,
+            Self::Action(Action { action }) if action.has_failed() => 4,
+            Self::Order(_) | Self::Action(_) => 5,
             Self::Checkpoint(_) | Self::Expired(_) => 6,
         }
     }
@@ -82,6 +86,10 @@ impl Describe for Body {
                 (payload, _) => explain(&entry.kind, payload.bytes().unwrap_or_default()),
             },
             Self::Finding(finding) => finding.summary.clone(),
+            Self::Action(Action { action: Deed { actor, action, detail, count, .. } }) => {
+                let times = if *count > 1 { format!(", {count} times") } else { String::new() };
+                format!("{actor}: {action}{times}. {detail}")
+            }
             Self::Order(Order { order, .. }) => {
                 format!("{} ordered: {}. {}", order.person, order.subject(), order.reason)
             }

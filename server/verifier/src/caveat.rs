@@ -4,19 +4,27 @@ use sealtrail_protocol::DeviceId;
 use serde::{Deserialize, Serialize};
 
 use crate::order::{OrderId, Void};
+use crate::report::UnsignedExplanation;
 use crate::standing::KeyRole;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Caveat {
     /// Nothing stands at these indexes, and only a pending entry after them can tell whether they were used.
-    UndecidedGap { first_index: u32, last_index: u32 },
+    UndecidedGap {
+        first_index: u32,
+        last_index: u32,
+    },
     /// Signatures that hold, under keys that others may have. Only a checkpoint from before that can verify them.
-    NeedsCheckpoint { entries: u64 },
+    NeedsCheckpoint {
+        entries: u64,
+    },
     /// The provisioner's key was retired after a checkpoint, and the registration is not shown to lie under that.
     UnprovenRegistration,
     /// Entries of a bundle that the ledger is not shown to hold, and that did not just arrive.
-    UnprovenTimes { entries: u64 },
+    UnprovenTimes {
+        entries: u64,
+    },
     /// The heartbeat is overdue, and the backend has not been listening for long enough to have heard it.
     BackendWasAway,
     /// The device promised a heartbeat, and its log is empty.
@@ -27,41 +35,90 @@ pub enum Caveat {
         signed_at: u64,
     },
     /// Payloads that a bundle keeps back inside the indexes and times that it was asked for.
-    Withheld { entries: u64 },
+    Withheld {
+        entries: u64,
+    },
     /// The result rests on a key that is out of service.
-    RetiredKey { role: KeyRole, key: String },
+    RetiredKey {
+        role: KeyRole,
+        key: String,
+    },
     /// The backend names `count` devices whose entries the ledger has lost, these among them.
-    DevicesWithLosses { count: u64, devices: Vec<String> },
+    DevicesWithLosses {
+        count: u64,
+        devices: Vec<String>,
+    },
     /// Why there is a `ledger_mismatch`: the kept checkpoint has this device where the backend shows another.
-    OtherDevice { registered: DeviceId },
+    OtherDevice {
+        registered: DeviceId,
+    },
     /// Too few witnesses bear the log out. `is_allowed`: the checker said that it can do without them.
-    NoQuorum { agreeing: u64, needed: u64, is_allowed: bool },
+    NoQuorum {
+        agreeing: u64,
+        needed: u64,
+        is_allowed: bool,
+    },
     /// The head that the result rests on is older than it must be. Times are Unix milliseconds.
-    OldHead { as_of: Option<u64>, wanted: u64, is_allowed: bool },
+    OldHead {
+        as_of: Option<u64>,
+        wanted: u64,
+        is_allowed: bool,
+    },
     /// A withdrawal or a retirement that the result rests on is newer than the quorum.
-    UnwitnessedRecord { leaf: u64, is_allowed: bool },
+    UnwitnessedRecord {
+        leaf: u64,
+        is_allowed: bool,
+    },
     /// No ledger key that the trust file counts signed the operator's head.
     UnknownLedgerKey,
     /// The trust file lists a ledger before this one, and no witness tells what that held.
-    EarlierLedger { origin: String },
+    EarlierLedger {
+        origin: String,
+    },
     /// Entries that a restore lost may have been received in a bundle's window.
     WindowMeetsLoss,
     /// The checker gave kept heads, and none is of this device.
     NothingKept,
     /// One witness's head does not fit the operator's, and that alone does not show which of them is wrong.
-    WitnessDisagrees { witness: String },
+    WitnessDisagrees {
+        witness: String,
+    },
     /// Devices that bore the name, or came before or after this one, and are not part of the result.
-    LeftOut { devices: Vec<DeviceId> },
+    LeftOut {
+        devices: Vec<DeviceId>,
+    },
     /// An officer recorded a restore that lost leaves, at this time in Unix milliseconds.
-    Restored { time: u64, person: String, reason: String, has_lost_entries: bool, has_lost_records: bool },
+    Restored {
+        time: u64,
+        person: String,
+        reason: String,
+        has_lost_entries: bool,
+        has_lost_records: bool,
+    },
     /// Whatever was destroyed under it is missing.
-    VoidOrder { order: OrderId, cause: Void },
+    VoidOrder {
+        order: OrderId,
+        cause: Void,
+    },
     /// Entries are gone under an order that is newer than the quorum.
-    UnwitnessedOrder { order: OrderId, is_allowed: bool },
+    UnwitnessedOrder {
+        order: OrderId,
+        is_allowed: bool,
+    },
     /// A declaration of compromise covers entries that have expired.
     ExpiredAfterCompromise,
     /// The kept head ends among expired entries, so only its ledger, its records and its bounds can be compared.
     KeptHeadExpired,
+    /// An explanation, a state or a heartbeat that does not count.
+    IgnoredOrder {
+        order: OrderId,
+        cause: Void,
+    },
+    UnsignedExplanation(UnsignedExplanation),
+    /// Only the backend says that a silent device is not awaited.
+    UnsignedState {
+        state: String,
+    },
 }
 
 /// What a caveat does to the status of a check that found nothing else.
@@ -101,6 +158,9 @@ impl Caveat {
             Self::UnwitnessedOrder { .. } => "unwitnessed_order",
             Self::ExpiredAfterCompromise => "expired_after_compromise",
             Self::KeptHeadExpired => "kept_head_expired",
+            Self::IgnoredOrder { .. } => "ignored_order",
+            Self::UnsignedExplanation(_) => "unsigned_explanation",
+            Self::UnsignedState { .. } => "unsigned_state",
         }
     }
 
@@ -135,6 +195,9 @@ impl Caveat {
             | Self::VoidOrder { .. }
             | Self::UnwitnessedOrder { .. }
             | Self::KeptHeadExpired
+            | Self::IgnoredOrder { .. }
+            | Self::UnsignedExplanation(_)
+            | Self::UnsignedState { .. }
             | Self::Restored { .. } => Effect::Warning,
         }
     }
@@ -218,6 +281,18 @@ impl Caveat {
             Self::UnwitnessedOrder { order, .. } => format!(
                 "Entries are gone under the order {order}, and the witnesses have not seen it. Audit again, or ask for \
                  a new export."
+            ),
+            Self::IgnoredOrder { order, cause } => {
+                format!("The order {order} does not count, and so quiets no finding: {cause}.")
+            }
+            Self::UnsignedExplanation(UnsignedExplanation { finding, person, reason }) => format!(
+                "The operator says that {person:?} has explained {}: {reason:?}. It counts once an officer has signed \
+                 it, with `findings sign`.",
+                finding.in_brief()
+            ),
+            Self::UnsignedState { state } => format!(
+                "The backend says that the device {state}, and no officer's order does. An officer can give one with \
+                 `sealtrail service`."
             ),
             Self::ExpiredAfterCompromise => "Entries that have expired may have been an intruder's.".into(),
             Self::KeptHeadExpired => {

@@ -1,9 +1,12 @@
 //! What a verifier says of an entry, and of a log.
 
+use std::ops::RangeInclusive;
+
 use sealtrail_protocol::ComcId;
 use serde::{Deserialize, Serialize};
 
 use crate::judge::Decision;
+use crate::order::Indexes;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -108,7 +111,7 @@ pub enum Detail {
         record: u32,
     },
     Silent {
-        /// Unix milliseconds.
+        /// Unix milliseconds, or 0 if it was put in service and has never been heard from.
         last_heard: u64,
     },
     /// The ledger does not hold what a checkpoint says that it held.
@@ -136,6 +139,20 @@ impl Detail {
     pub fn is_notice(&self) -> bool {
         *self == Self::PossiblyLost
     }
+
+    /// Whether somebody who has accepted this of an index has accepted `other` too.
+    pub fn is_as_bad_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Tampered { genuine_present: had_it, .. }, Self::Tampered { genuine_present, .. }) => {
+                *genuine_present || !had_it
+            }
+            (Self::FalseCommitment(one), Self::FalseCommitment(other)) => {
+                one.comc == other.comc && one.cause >= other.cause
+            }
+            (Self::Missing, Self::PossiblyLost) => true,
+            _ => self == other,
+        }
+    }
 }
 
 /// Something wrong with a run of one device's indexes, both ends included.
@@ -152,6 +169,24 @@ impl Finding {
     /// Two signatures at one index reveal the key, and a device with one key has no other.
     pub fn gives_key_away(&self) -> bool {
         self.detail == Detail::Fork { whole_device: true }
+    }
+
+    /// Damage to the ledger, and a key that is given away, are never innocent.
+    pub fn can_be_explained(&self) -> bool {
+        !self.gives_key_away() && !matches!(self.detail, Detail::LedgerMismatch { .. })
+    }
+
+    pub fn indexes(&self) -> RangeInclusive<u32> {
+        self.first_index..=self.last_index
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.clipped(other.first_index, other.last_index).is_some()
+    }
+
+    /// Such as "missing at 5-9".
+    pub fn in_brief(&self) -> String {
+        format!("{} at {}", self.detail.kind(), Indexes::from_iter([self.indexes()]))
     }
 
     pub fn new(detail: Detail, first_index: u32, last_index: u32) -> Self {
@@ -196,6 +231,7 @@ impl Finding {
             Detail::FalseRestart { record } => {
                 format!("The record at index {record} calls indexes unused that hold a verified entry, within {place}.")
             }
+            Detail::Silent { last_heard: 0 } => "The device was put in service, and has never been heard from.".into(),
             Detail::Silent { .. } => format!("The heartbeat is overdue; the last verified entry is at {place}."),
             Detail::LedgerMismatch { leaf: Some(leaf) } => {
                 format!(

@@ -2,6 +2,7 @@
 
 use sealtrail_protocol::entry::Header;
 
+use crate::duty::Duty;
 use crate::finding::overdue_after;
 
 /// A device's count of its uptime may run slow by one part in this many. Ceramic resonators are within 1 in 200.
@@ -72,9 +73,13 @@ impl Pulse {
         self.last_header = header;
     }
 
-    pub fn health(&self, heartbeat_seconds: u32, present: Present) -> Health {
-        let is_overdue = |since, now| overdue_after(since, heartbeat_seconds).is_some_and(|overdue| now > overdue);
-        if present.finds_silent(self.last_heard, heartbeat_seconds) {
+    /// `promised` is the registration's heartbeat.
+    pub fn health(&self, duty: Duty, promised: u32, present: Present) -> Health {
+        let Some(from) = duty.awaited_from() else { return Health::Alive };
+        let is_overdue = |since: u64, now| {
+            overdue_after(since.max(from), duty.heartbeat_seconds(promised)).is_some_and(|overdue| now > overdue)
+        };
+        if duty.finds_silent(promised, Some(self.last_heard), present) {
             Health::Silent { last_heard: self.last_heard }
         } else if is_overdue(self.last_heard, present.backend_clock) {
             Health::BackendWasAway

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::caveat::{Caveat, Effect};
 use crate::finding::{Counts, Detail, Finding};
 use crate::head::Completeness;
-use crate::order::OrderView;
+use crate::order::{Explanations, OrderId, OrderView};
 use crate::trust::Mode;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +30,10 @@ pub struct Report {
     /// All of the device's, in the ledger's order.
     #[serde(default)]
     pub orders: Vec<OrderView>,
+    /// Less those that an officer has explained.
     pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub explained: Vec<Explained>,
     pub caveats: Vec<Caveat>,
     /// The highest index that holds a verified entry.
     pub highest_index: Option<u32>,
@@ -42,12 +45,67 @@ pub struct Report {
     pub under_checkpoint: Option<u64>,
     #[serde(default)]
     pub completeness: Completeness,
+    #[serde(skip)]
+    pub explanations: Explanations,
+}
+
+/// A finding that an officer's order calls innocent. It is still shown, and fails no check.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explained {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub order: OrderId,
+    pub person: String,
+    pub reason: String,
+}
+
+impl Explained {
+    pub fn summary(&self) -> String {
+        format!("{} Explained by {:?}: {:?}", self.finding.summary(), self.person, self.reason)
+    }
+}
+
+/// What an auditor said of a finding, on the operator's word.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnsignedExplanation {
+    pub finding: Finding,
+    pub person: String,
+    pub reason: String,
 }
 
 impl Report {
     /// Whether a fork has given away the device's only key.
     pub fn is_forked(&self) -> bool {
         self.findings.iter().any(Finding::gives_key_away)
+    }
+
+    /// Explained ones too: an entry is no less missing for that.
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().chain(self.explained.iter().map(|explained| &explained.finding))
+    }
+
+    /// Only for a log whose rows fit its head. Otherwise a gap that was explained could hide an entry that was removed.
+    pub(crate) fn apply_explanations(&mut self) {
+        for finding in std::mem::take(&mut self.findings) {
+            let id = self.explanations.order_for(&finding);
+            match id.and_then(|id| self.orders.iter().find(|order| order.id == id)).cloned() {
+                Some(OrderView { id, person, reason, .. }) => {
+                    self.explained.push(Explained { finding, order: id, person, reason });
+                }
+                None => self.findings.push(finding),
+            }
+        }
+    }
+
+    /// Shows those that are about a finding which still stands.
+    pub fn note_unsigned(&mut self, explanations: &[UnsignedExplanation]) {
+        for unsigned in explanations {
+            let is_it =
+                |it: &Finding| it.detail.kind() == unsigned.finding.detail.kind() && it.overlaps(&unsigned.finding);
+            if self.findings.iter().any(is_it) {
+                self.caveats.push(Caveat::UnsignedExplanation(unsigned.clone()));
+            }
+        }
     }
 
     /// A finding about the ledger has no index of its own. It stands where entries could have been cut off.

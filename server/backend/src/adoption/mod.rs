@@ -27,7 +27,12 @@ pub async fn adopt(state: &State) -> anyhow::Result<()> {
     let sealing = head::sealing(&mut db, seal).await?;
     match sealing {
         Sealing::OtherKey => bail!("the setting `seal_key`: {}", schema::OTHER_KEY),
-        Sealing::Adopted => return Ok(head::name_key(&mut db, seal).await?),
+        Sealing::Adopted => {
+            if actions::predates_seals(&mut db).await? {
+                actions::adopt(&mut db, seal).await?;
+            }
+            return Ok(head::name_key(&mut db, seal).await?);
+        }
         Sealing::VerdictsOnly | Sealing::NoKey => {}
     }
     ensure!(
@@ -46,6 +51,7 @@ pub async fn adopt(state: &State) -> anyhow::Result<()> {
     findings::adopt(&mut db, seal).await?;
     queue::adopt(&mut db, seal).await?;
     cursors::adopt(&mut db, seal).await?;
+    actions::adopt(&mut db, seal).await?;
     admit_tokens(&mut db, seal, head.size == 0).await?;
     head::mark_adopted(&mut db, seal, head.position).await?;
     head::name_key(&mut db, seal).await?;
@@ -62,7 +68,7 @@ async fn admit_tokens(db: &mut Db, seal: &Seal, is_new: bool) -> anyhow::Result<
             tracing::info!("admitted {detail}");
         } else {
             tracing::warn!("admitted {detail} as it stood in the database; revoke it if you do not know it");
-            actions::record_own(db, "admit token", &detail).await?;
+            actions::record_own(db, seal, "admit token", &detail).await?;
         }
     }
     Ok(())

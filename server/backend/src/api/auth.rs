@@ -9,10 +9,12 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::AUTHORIZATION;
 use actix_web::middleware::Next;
 use actix_web::{FromRequest, HttpMessage, HttpRequest, web};
+use sealtrail_api::actions::Deed;
 use sealtrail_api::tokens::{Role, Token};
 
 use super::problem::{Problem, Result};
-use super::{Shared, scope};
+use super::{Shared, actions, scope, session};
+use crate::activity::Subject;
 use crate::now;
 use crate::state::State;
 use crate::store::tokens::{self, StoredToken};
@@ -36,7 +38,7 @@ impl Server for TokenFinder {
 pub fn is_public(path: &str) -> bool {
     !path.starts_with("/api/")
         || ["/api/v1/health", "/api/v1/health/ready", "/api/v1/openapi.json", "/api/v1/docs"].contains(&path)
-        || path == "/api/v1/checkpoints/cosigned"
+        || ["/api/v1/checkpoints/cosigned", "/api/v1/sign-in", session::START, session::CALLBACK].contains(&path)
 }
 
 /// Runs before any route, so that no body is read for a caller without a token.
@@ -50,6 +52,7 @@ pub async fn authenticate(
         Err(problem) => request.error_response(problem),
     };
     shared.state.metrics.count_response(response.status().as_u16());
+    actions::note(&shared.state, response.request(), response.status());
     Ok(response)
 }
 
@@ -58,16 +61,7 @@ async fn admit(shared: &Shared, request: &ServiceRequest) -> Result<()> {
     if is_public(request.match_info().as_str()) {
         return Ok(());
     }
-    let unauthorized = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
-    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let bearer = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let (_, secret) = bearer.ok_or_else(|| unauthorized("Send a token: `Authorization: Bearer <token>`."))?;
-    let stored = shared.tokens.ask(secret.trim().into()).await?;
-    let stored = stored.ok_or_else(|| unauthorized("This backend does not know this token."))?;
-    if let Some(refusal) = stored.refusal(now()) {
-        return Err(unauthorized(refusal));
-    }
-    let token = stored.token;
+    let token = identify(shared, request).await?;
     if shared.limits.rate.check_key(&token.id).is_err() {
         return Err(Problem::too_many(format!(
             "A token may make {} requests a second.",
@@ -77,11 +71,49 @@ async fn admit(shared: &Shared, request: &ServiceRequest) -> Result<()> {
     if request.query_string().len() > MAX_QUERY_BYTES {
         return Err(Problem::bad_request("A query may be 8,192 bytes long."));
     }
+    request.extensions_mut().insert(token.clone());
     if !token.scope.is_empty() {
         scope::admit(&shared.state, &token.scope, request.method(), request.match_info().as_str()).await?;
     }
-    request.extensions_mut().insert(token);
     Ok(())
+}
+
+/// The caller's token, or else their session.
+async fn identify(shared: &Shared, request: &ServiceRequest) -> Result<Token> {
+    let refuse = |action, what: &str, why: &str| {
+        shared.state.activity.note(
+            None,
+            action,
+            Subject::Other(format!("{what}, from {}", address(request.request()))),
+        );
+        Problem::new(StatusCode::UNAUTHORIZED, why)
+    };
+    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let bearer =
+        header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim().into());
+    let Some(secret) = bearer.or_else(|| session::secret(&shared.state, request.request())) else {
+        const SEND: &str = "Send a token: `Authorization: Bearer <token>`.";
+        // That is how the console asks whether somebody is signed in.
+        if request.path() == "/api/v1/whoami" {
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, SEND));
+        }
+        return Err(refuse(Deed::REFUSED, "no token", SEND));
+    };
+    let Some(stored) = shared.tokens.ask(secret).await? else {
+        return Err(refuse(Deed::FAILED_SIGN_IN, "an unknown token", "This backend does not know this token."));
+    };
+    match stored.refusal(now()) {
+        None => Ok(stored.token),
+        Some(_) if stored.token.session && stored.is_sound => {
+            Err(refuse(Deed::REFUSED, &format!("the ended session of {}", stored.token), "Your session has ended."))
+        }
+        Some(why) => Err(refuse(Deed::FAILED_SIGN_IN, &format!("{}, which no longer counts", stored.token), why)),
+    }
+}
+
+/// The peer's, which may be a proxy. A header that names another could be anybody's lie.
+pub fn address(request: &HttpRequest) -> String {
+    request.peer_addr().map_or("an unknown address".into(), |peer| peer.ip().to_string())
 }
 
 /// Defines the first argument of a route, which admits only the roles that it accepts.

@@ -1,11 +1,12 @@
-//! Registering, finding and retiring devices.
+//! Registering and finding devices, and changing their labels and states.
 
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpResponse, get, post};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sealtrail_api::devices::{DevicePage, DeviceState, DeviceView, NewDevice};
+use sealtrail_api::devices::{DevicePage, DeviceState, DeviceView, NewDevice, ServiceChange};
 use sealtrail_api::labels::LabelChange;
 use sealtrail_protocol::{DeviceId, Registration};
+use sealtrail_verifier::duty::Service;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -19,7 +20,7 @@ use crate::registry::{self, Refusal};
 use crate::state::State;
 use crate::store::devices::Device;
 use crate::store::fleet::{Order, Search, with_id};
-use crate::{fleet, labels, now};
+use crate::{fleet, labels, now, service};
 
 pub fn routes(config: &mut ServiceConfig) {
     config
@@ -27,6 +28,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(register_device)
         .service(get_device)
         .service(label_device)
+        .service(change_service)
         .service(retire_device);
 }
 
@@ -159,6 +161,27 @@ async fn label_device(
 #[post("/api/v1/devices/{id}/retirement")]
 async fn retire_device(caller: Admin, state: Data<State>, path: Path<DevicePath>) -> Result<Json<DeviceView>> {
     let device = input::device(&state, path.id).await?;
-    registry::retire(&state, &caller, &device).await?;
+    let change = ServiceChange { service: Some(Service::Retired), ..ServiceChange::default() };
+    unless_refused(service::change(&state, &caller, &device, &change).await?.map(Refusal::Conflict))?;
+    view(&state, &device).await
+}
+
+/// Changes a device's state, or the heartbeat that is expected of it. Role: admin.
+///
+/// That quiets the backend. `audit` is quieted only by an officer's order, which `sealtrail service` signs.
+#[utoipa::path(tag = "devices", params(DevicePath), request_body = ServiceChange, responses((status = 200, description = "The device.", body = DeviceView)))]
+#[post("/api/v1/devices/{id}/service")]
+async fn change_service(
+    caller: Admin,
+    state: Data<State>,
+    path: Path<DevicePath>,
+    change: Json<ServiceChange>,
+) -> Result<Json<DeviceView>> {
+    let device = input::device(&state, path.id).await?;
+    input::text("reason", &change.reason, 1000)?;
+    if change.service.is_none() && change.heartbeat_seconds.is_none() {
+        return Err(Problem::bad_request("Give `service`, `heartbeat_seconds`, or both."));
+    }
+    unless_refused(service::change(&state, &caller, &device, &change).await?.map(Refusal::Conflict))?;
     view(&state, &device).await
 }

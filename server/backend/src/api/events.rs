@@ -1,9 +1,11 @@
 //! The feed for SIEMs.
 
+use actix_web::http::StatusCode;
 use actix_web::http::header::LINK;
 use actix_web::web::{Data, Query};
 use actix_web::{HttpResponse, get};
 use sealtrail_api::event::JsonEvent;
+use sealtrail_api::tokens::Role;
 use sealtrail_client::segment;
 use sealtrail_siem::Format;
 use serde::Deserialize;
@@ -37,6 +39,9 @@ struct EventQuery {
     /// Only devices with these labels, as in `site=leeds,kind=pump`. Of several values for one key any will do, and a
     /// comma in a value is doubled.
     labels: Option<String>,
+    /// Adds the record of actions, as events of the type `action`. It needs an admin's token with no scope.
+    #[serde(default)]
+    with_actions: bool,
     #[param(minimum = 1, maximum = 10000, default = 1000)]
     limit: Option<u32>,
 }
@@ -77,14 +82,18 @@ async fn list_events(
 ) -> Result<HttpResponse> {
     let format = wanted.format.unwrap_or(Format::Json);
     let limit = input::page_size(wanted.limit, 1000, 10_000)?;
+    if wanted.with_actions && (caller.role != Role::Admin || !caller.scope.is_empty()) {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "`with_actions` needs an admin's token with no scope."));
+    }
     let from = start(&state, &wanted).await?;
     let reach = scope::filtered(&state, reach, wanted.labels.as_deref()).await?;
     let _turn = limits.heavy_reads.take(&caller, 1).await?;
-    let (events, next) = feed::read(&state, &reach, from, limit).await?;
+    let (events, next) = feed::collect(&state, &reach, wanted.with_actions, from, limit).await?;
     let next = Cursor::at(&mut *state.store.acquire().await?, next).await?;
     let after = next.after.map(|time| format!("&after={time}")).unwrap_or_default();
     let labels = wanted.labels.as_ref().map(|labels| format!("&labels={}", segment(labels))).unwrap_or_default();
-    let query = format!("format={format}&cursor={}&limit={limit}{after}{labels}", next.position);
+    let actions = if wanted.with_actions { "&with_actions=true" } else { "" };
+    let query = format!("format={format}&cursor={}&limit={limit}{after}{labels}{actions}", next.position);
     let link = format!("</api/v1/events?{query}>; rel=\"next\"");
     Ok(HttpResponse::Ok()
         .content_type(format.content_type())

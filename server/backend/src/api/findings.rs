@@ -2,8 +2,9 @@
 
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{get, post};
-use sealtrail_api::findings::{FindingKind, FindingPage, FindingView};
+use sealtrail_api::findings::{FindingKind, FindingPage, FindingView, MOST_TRIAGED, Triage, TriageAction, Triaged};
 use sealtrail_protocol::DeviceId;
+use sealtrail_verifier::order::MAX_TEXT_BYTES;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -11,7 +12,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::auth::{Auditor, Reader};
 use super::problem::{Problem, Result};
 use super::{input, scope};
-use crate::findings::annotate;
+use crate::findings::triage;
 use crate::reach::Reach;
 use crate::state::State;
 use crate::store::Db;
@@ -19,7 +20,7 @@ use crate::store::findings::{self, Search, StoredFinding};
 use crate::store::history::{self, HistoryItem};
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(list_findings).service(get_finding).service(annotate_finding);
+    config.service(list_findings).service(get_finding).service(annotate_finding).service(triage_findings);
 }
 
 async fn views(state: &State, db: &mut Db, stored: Vec<StoredFinding>) -> Result<Vec<FindingView>> {
@@ -40,6 +41,8 @@ async fn views(state: &State, db: &mut Db, stored: Vec<StoredFinding>) -> Result
             opened: stored.opened,
             resolved: stored.resolved,
             acknowledged_by: stored.acknowledged_by.filter(|_| stored.is_sound || stored.resolved.is_some()),
+            explanation: stored.explanation.filter(|_| stored.is_sound),
+            course: stored.course,
         }
     };
     Ok(stored.into_iter().map(view).collect())
@@ -61,10 +64,14 @@ struct FindingQuery {
     /// Only devices with these labels, as in `site=leeds,kind=pump`. Of several values for one key any will do, and a
     /// comma in a value is doubled.
     labels: Option<String>,
-    /// By default `open`.
+    /// By default `open`, which is all that are not resolved, explained or not.
     state: Option<FindingState>,
     kind: Option<FindingKind>,
     acknowledged: Option<bool>,
+    explained: Option<bool>,
+    /// Only findings that opened in this time, both ends included.
+    opened_from: Option<i64>,
+    opened_to: Option<i64>,
     /// Only findings that reach into this range of indexes.
     from_index: Option<u32>,
     to_index: Option<u32>,
@@ -94,6 +101,8 @@ async fn list_findings(
         },
         kind: wanted.kind.map(|kind| kind.into_str()),
         is_acknowledged: wanted.acknowledged,
+        is_explained: wanted.explained,
+        opened: wanted.opened_from.unwrap_or(i64::MIN)..=wanted.opened_to.unwrap_or(i64::MAX),
         first_index: wanted.from_index.unwrap_or(0),
         last_index: wanted.to_index.unwrap_or(u32::MAX),
         offset: wanted.offset.unwrap_or(0).into(),
@@ -140,7 +149,9 @@ struct NewNote {
     acknowledge: bool,
 }
 
-/// Adds a note to a finding, or acknowledges it. Role: auditor.
+/// Adds a note to a finding, or acknowledges it as it stands now. Role: auditor.
+///
+/// To acknowledge only what a person saw, use `POST /api/v1/triage`.
 #[utoipa::path(tag = "findings", request_body = NewNote, responses((status = 200, description = "The finding.", body = FindingHistory)))]
 #[post("/api/v1/findings/{id}/notes")]
 async fn annotate_finding(
@@ -153,8 +164,36 @@ async fn annotate_finding(
     if text.is_empty() && !note.acknowledge {
         return Err(Problem::bad_request("Give a `text`, or set `acknowledge`."));
     }
-    if !annotate(&state, &caller, *id, text, note.acknowledge).await? {
-        return Err(absent(*id));
+    let seen = with_history(&state, *id).await?.finding.seen();
+    let action = if note.acknowledge { TriageAction::Acknowledge } else { TriageAction::Note };
+    let triage = Triage { action, text: text.into(), findings: vec![seen] };
+    if let Some(skipped) = triage::apply(&state, &caller, &Reach::default(), &triage).await?.skipped.pop() {
+        return Err(Problem::conflict(skipped.why));
     }
     with_history(&state, *id).await
+}
+
+/// Notes, acknowledges, explains or reopens findings, each as a person saw it. Role: auditor.
+///
+/// An explanation clears the overview, the metrics and the feed's alarm. `audit` and `verify` go on failing until an
+/// officer has signed it, with `sealtrail findings sign`.
+#[utoipa::path(tag = "findings", request_body = Triage, responses((status = 200, description = "What was done, and what was not.", body = Triaged)))]
+#[post("/api/v1/triage")]
+async fn triage_findings(
+    caller: Auditor,
+    reach: Reach,
+    state: Data<State>,
+    wanted: Json<Triage>,
+) -> Result<Json<Triaged>> {
+    let wanted = Triage { text: input::text("text", wanted.text.trim(), 4000)?.into(), ..wanted.into_inner() };
+    if wanted.text.is_empty() && wanted.action != TriageAction::Acknowledge {
+        return Err(Problem::bad_request("Give a `text`."));
+    }
+    if wanted.text.len() > MAX_TEXT_BYTES && wanted.action == TriageAction::Explain {
+        return Err(Problem::bad_request("An explanation may be 1,000 bytes long, so that an officer can sign it."));
+    }
+    if wanted.findings.len() > MOST_TRIAGED {
+        return Err(Problem::bad_request("One request may name 1,000 findings."));
+    }
+    Ok(Json(triage::apply(&state, &caller, &reach, &wanted).await?))
 }

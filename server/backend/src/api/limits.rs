@@ -24,6 +24,7 @@ pub struct Limits {
     pub heavy_reads: Places,
     pub exports: Places,
     pub compactions: Places,
+    pub sign_ins: Places,
 }
 
 impl Limits {
@@ -35,6 +36,7 @@ impl Limits {
             heavy_reads: Places::new(7, 4),
             exports: Places::new(3, 2),
             compactions: Places::new(1, 1),
+            sign_ins: Places::new(8, 8),
         }
     }
 }
@@ -58,6 +60,10 @@ impl Places {
         let mut held = self.reserve(token, count).await?;
         self.fill(&mut held, count).await?;
         Ok(held)
+    }
+
+    pub async fn take_without_token(&self) -> Result<Held> {
+        Ok(Held(vec![wait(self.all.clone(), 1, "The backend is busy with requests like this one.").await?]))
     }
 
     /// Takes only from the token's own share, which keeps nobody else waiting.

@@ -1,5 +1,6 @@
 //! The REST API under `/api/v1`, and the console at `/`.
 
+mod actions;
 mod auth;
 mod comcs;
 mod compromises;
@@ -20,6 +21,7 @@ mod log;
 mod orders;
 mod problem;
 mod scope;
+mod session;
 mod status;
 mod storage;
 mod strip;
@@ -86,6 +88,8 @@ fn routes(config: &mut ServiceConfig) {
         exports::routes,
         events::routes,
         tokens::routes,
+        actions::routes,
+        session::routes,
     ];
     parts.iter().for_each(|routes| routes(config));
 }

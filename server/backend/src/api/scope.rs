@@ -17,7 +17,7 @@ use crate::state::State;
 use crate::store::{Db, findings, fleet};
 
 /// Each of these routes narrows its own answer, by the caller's [`Reach`] or scope.
-const NARROWED: [&str; 11] = [
+const NARROWED: [&str; 12] = [
     "comcs",
     "compromises",
     "devices",
@@ -29,6 +29,7 @@ const NARROWED: [&str; 11] = [
     "holds",
     "metrics",
     "overview",
+    "triage",
 ];
 
 /// What lies outside the scope gets the same answer as what does not exist.
@@ -36,7 +37,10 @@ pub async fn admit(state: &State, scope: &Selector, method: &Method, path: &str)
     let segments: Vec<_> = path.strip_prefix("/api/v1/").unwrap_or(path).split('/').collect();
     let db = || state.store.acquire();
     let (is_within, absent) = match segments[..] {
-        ["whoami"] | ["checkpoints"] | ["checkpoints", "latest"] | ["ledger", "inclusion" | "consistency"] => {
+        ["whoami" | "session"]
+        | ["checkpoints"]
+        | ["checkpoints", "latest"]
+        | ["ledger", "inclusion" | "consistency"] => {
             return Ok(());
         }
         [list] if NARROWED.contains(&list) => return Ok(()),

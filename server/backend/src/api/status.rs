@@ -71,8 +71,10 @@ struct Overview {
     verdicts: Counts,
     /// When the entry that has waited longest was received.
     oldest_pending: Option<i64>,
-    /// How many findings of each kind are open.
+    /// How many findings of each kind are open, and not explained.
     open_findings: BTreeMap<String, i64>,
+    /// How many of those nobody has acknowledged.
+    unhandled_findings: i64,
     /// The last 24 hours, oldest first. They are counted for the whole fleet, so a token with a scope gets none.
     hours: Vec<Hour>,
     /// The weakest mode of any ComC in the trust file.
@@ -95,6 +97,7 @@ async fn get_overview(_: Reader, reach: Reach, state: Data<State>) -> Result<Jso
         verdicts,
         oldest_pending: backlog.oldest,
         open_findings: findings::open_by_kind(&mut db, reach.numbers()).await?,
+        unhandled_findings: findings::count_unhandled(&mut db, reach.numbers()).await?,
         hours: if reach.numbers().is_none() { events::last_day(&mut db, now).await? } else { Vec::new() },
         comc_mode: state.network().trust.mode(MAX_SHARES),
         checkpoint: (&proofs::latest_checkpoint(&state, &mut db).await?).into(),

@@ -47,7 +47,7 @@ async fn compact(caller: Admin, shared: Data<Shared>, wanted: Json<Compaction>) 
             Progress::of_cursor(cursor).ok_or_else(|| Problem::bad_request("`cursor` is not a step's `next`."))?
         }
         None => {
-            actions::record(&mut *state.store.acquire().await?, &caller, "compact", "").await?;
+            actions::record(&mut *state.store.acquire().await?, state.seal(), &caller, "compact", "").await?;
             Progress::default()
         }
     };

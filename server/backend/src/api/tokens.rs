@@ -1,27 +1,22 @@
-//! Tokens, and the record of who did what.
+//! Tokens.
 
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpResponse, delete, get, post};
 use sealtrail_api::labels::MOST_LABELS;
 use sealtrail_api::tokens::{CreatedToken, NewToken, Role, Token, TokenPage};
-use serde::Serialize;
-use utoipa::ToSchema;
+
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::auth::{Admin, Anyone};
 use super::input::{self, Newest};
 use super::problem::{Problem, Result};
+use crate::now;
 use crate::state::State;
-use crate::store::actions::{self, Action};
+use crate::store::actions;
 use crate::store::tokens::{self, StoredToken};
 
 pub fn routes(config: &mut ServiceConfig) {
-    config
-        .service(get_own_token)
-        .service(list_tokens)
-        .service(create_token)
-        .service(revoke_token)
-        .service(list_actions);
+    config.service(get_own_token).service(list_tokens).service(create_token).service(revoke_token);
 }
 
 /// The caller's own token. Any role.
@@ -31,7 +26,7 @@ async fn get_own_token(caller: Anyone) -> Json<Token> {
     Json(caller.0)
 }
 
-/// Lists tokens, newest first. Their secrets are not stored. Role: admin.
+/// Lists tokens, and the sessions that have not ended, newest first. Their secrets are not stored. Role: admin.
 #[utoipa::path(tag = "tokens", params(Newest), responses((status = 200, description = "A page.", body = TokenPage)))]
 #[get("/api/v1/tokens")]
 async fn list_tokens(_: Admin, state: Data<State>, page: Query<Newest>) -> Result<Json<TokenPage>> {
@@ -42,8 +37,9 @@ async fn list_tokens(_: Admin, state: Data<State>, page: Query<Newest>) -> Resul
         revoked: token.revoked.or((!is_sound).then_some(token.created)),
         ..token
     };
-    let tokens: Vec<_> = stored.into_iter().map(view).collect();
-    Ok(Json(TokenPage { next: input::next(&tokens, size, |last| last.id), tokens }))
+    let next = input::next(&stored, size, |last| last.token.id);
+    let shown = stored.into_iter().filter(|stored| !stored.token.session || stored.refusal(now()).is_none());
+    Ok(Json(TokenPage { next, tokens: shown.map(view).collect() }))
 }
 
 /// Makes a token. Role: admin.
@@ -66,7 +62,7 @@ async fn create_token(caller: Admin, state: Data<State>, new: Json<NewToken>) ->
     }
     let mut db = state.store.begin().await?;
     let created = tokens::create(&mut db, Some(state.seal()), &new).await?;
-    actions::record(&mut db, &caller, "create token", &created.token.to_string()).await?;
+    actions::record(&mut db, state.seal(), &caller, "create token", &created.token.to_string()).await?;
     db.commit().await?;
     Ok(HttpResponse::Created().json(created))
 }
@@ -78,22 +74,7 @@ async fn revoke_token(caller: Admin, state: Data<State>, id: Path<i64>) -> Resul
     let mut db = state.store.begin().await?;
     let token = tokens::revoke(&mut db, state.seal(), *id).await?;
     let name = token.ok_or_else(|| Problem::not_found(format!("There is no token {id}.")))?.name;
-    actions::record(&mut db, &caller, "revoke token", &format!("{name} (token {id})")).await?;
+    actions::record(&mut db, state.seal(), &caller, "revoke token", &format!("{name} (token {id})")).await?;
     db.commit().await?;
     Ok(HttpResponse::NoContent().finish())
-}
-
-#[derive(Serialize, ToSchema)]
-struct ActionPage {
-    actions: Vec<Action>,
-    next: Option<i64>,
-}
-
-/// Every change that an auditor or an admin made, and every export, newest first. Role: admin.
-#[utoipa::path(tag = "tokens", params(Newest), responses((status = 200, description = "A page.", body = ActionPage)))]
-#[get("/api/v1/actions")]
-async fn list_actions(_: Admin, state: Data<State>, page: Query<Newest>) -> Result<Json<ActionPage>> {
-    let (before, size) = page.bounds()?;
-    let actions = actions::newest(&mut *state.store.acquire().await?, before, size).await?;
-    Ok(Json(ActionPage { next: input::next(&actions, size, |last| last.id), actions }))
 }

@@ -56,7 +56,7 @@ impl Export {
         let id =
             exports::insert(&mut db, devices[0].number, &auditor.name, &serde_json::json!(request).to_string()).await?;
         for device in &devices {
-            actions::record(&mut db, auditor, "export", &format!("{device}, export {id}")).await?;
+            actions::record(&mut db, state.seal(), auditor, "export", &format!("{device}, export {id}")).await?;
         }
         db.commit().await?;
         Ok(Self { id, state, devices, runtime: Handle::current(), request, exporter: auditor.name.clone() })

@@ -4,11 +4,12 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use sealtrail_api::findings::Explanation;
 use sealtrail_bundle::{FalseCommitment, Mismatch, Node, Source, StampedCheckpoint};
 use sealtrail_protocol::{Registration, Request};
 use sealtrail_verifier::head::{Proof, Scope, SignedHead};
 use sealtrail_verifier::ledger::{Hash, Leaf};
-use sealtrail_verifier::{Comcs, Detail, Finding, Reply, Segment, TrustedComc};
+use sealtrail_verifier::{Comcs, Detail, Finding, Reply, Segment, TrustedComc, UnsignedExplanation};
 use tokio::runtime::Handle;
 
 use crate::facts::Facts;
@@ -21,6 +22,9 @@ use crate::store::leaves::LeafRow;
 use crate::store::log::Mark;
 use crate::store::{Db, Span, checkpoints, commitments, findings, tree};
 use crate::verify::segments;
+
+/// A checker reads a statement whole.
+const MOST_EXPLANATIONS: usize = 1000;
 
 /// Its calls block, so it belongs on a thread of its own.
 pub struct DeviceSource {
@@ -140,6 +144,16 @@ impl Source for DeviceSource {
 
     fn expired_by(&mut self) -> Result<Option<u64>> {
         Ok(self.facts()?.dossier.expired.map(|expired| expired.order))
+    }
+
+    fn unsigned_explanations(&mut self, indexes: RangeInclusive<u32>) -> Result<Vec<UnsignedExplanation>> {
+        let open = self.with_db(async |db| Ok(findings::open_on(db, self.state.seal(), self.device.number).await?))?;
+        let unsigned = open.into_iter().filter(|stored| stored.is_sound).filter_map(|stored| {
+            let Explanation { person, reason, .. } = stored.explanation.filter(|it| it.order.is_none())?;
+            let finding = stored.finding.clipped(*indexes.start(), *indexes.end())?;
+            Some(UnsignedExplanation { finding, person, reason })
+        });
+        Ok(unsigned.take(MOST_EXPLANATIONS).collect())
     }
 
     fn false_commitments(&mut self) -> Result<Vec<FalseCommitment>> {

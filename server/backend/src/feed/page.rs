@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use sealtrail_api::actions::Deed;
 use sealtrail_api::event::{self, Body, Change, Event};
 use sealtrail_verifier::Detail;
 
@@ -27,6 +28,16 @@ impl Page {
     pub fn add_verdict(&mut self, position: i64, body: Body, is_sealed: bool) {
         if self.is_for_a_verdict(position) && (is_sealed || !self.filled.contains_key(&position)) {
             self.filled.insert(position, Some(body));
+        }
+    }
+
+    pub fn has_actions(&self) -> bool {
+        self.rows.iter().any(EventRow::is_of_actions)
+    }
+
+    pub fn add_action(&mut self, position: i64, action: Deed) {
+        if self.row_before(position).is_some_and(|row| row.is_of_actions() && row.covers(position)) {
+            self.filled.insert(position, Some(Body::Action(event::Action { action })));
         }
     }
 

@@ -20,7 +20,7 @@ use crate::reach::Reach;
 use crate::state::State;
 use crate::store::devices::Devices;
 use crate::store::fleet::{self, Listed, Search};
-use crate::store::{Db, Result, findings, fixed, queue};
+use crate::store::{Db, Result, dossiers, findings, fixed, queue};
 
 pub struct Wanted<'a> {
     pub search: Search<'a>,
@@ -70,6 +70,7 @@ async fn with_states(state: &State, db: &mut Db, search: &Search<'_>) -> Result<
         records_altered: state.damage.may_touch(row.number),
         has_pending: waiting.contains(&row.number) || row.has_verified && disowned.contains_key(&row.number),
         is_retired: row.is_retired,
+        duty: dossiers::duty_of(row.duty.clone()),
         is_closed: row.is_closed,
         has_verified: row.has_verified,
     };

@@ -1,15 +1,18 @@
 //! The one word for how a device stands.
 
+use sealtrail_verifier::duty::{Duty, Service, Setting};
 use std::collections::HashMap;
 
 use sealtrail_api::devices::DeviceState;
 use sealtrail_api::findings::FindingKind;
 
+use crate::now;
 use crate::store::findings::OpenCount;
 
 #[derive(Clone, Copy, Default)]
 pub struct OpenFindings {
     pub count: i64,
+    pub explained: i64,
     is_grave: bool,
     is_silent: bool,
 }
@@ -17,9 +20,13 @@ pub struct OpenFindings {
 impl OpenFindings {
     pub fn by_device(counts: Vec<OpenCount>) -> HashMap<i32, Self> {
         let mut by_device = HashMap::<_, Self>::new();
-        for OpenCount { device, kind, count } in counts {
+        for OpenCount { device, kind, is_explained, count } in counts {
             let Some(device) = device else { continue };
             let open = by_device.entry(device).or_default();
+            if is_explained {
+                open.explained += count;
+                continue;
+            }
             open.count += count;
             match kind.parse() {
                 Ok(FindingKind::PossiblyLost) => {}
@@ -38,12 +45,14 @@ pub struct Signs {
     pub records_altered: bool,
     pub has_pending: bool,
     pub is_retired: bool,
+    pub duty: Duty,
     pub is_closed: bool,
     pub has_verified: bool,
 }
 
 impl Signs {
     pub fn state(&self) -> DeviceState {
+        let service = service_now(&self.duty).map(|service| service.value);
         let worst_first = [
             (self.is_declared, DeviceState::Compromised),
             (self.open.is_grave || self.records_altered, DeviceState::Findings),
@@ -51,10 +60,22 @@ impl Signs {
             (self.has_pending, DeviceState::Pending),
             (self.is_retired, DeviceState::Retired),
             (self.is_closed, DeviceState::Closed),
+            (matches!(service, Some(Service::Paused { .. })), DeviceState::Paused),
+            (service == Some(Service::InStock), DeviceState::InStock),
             (!self.has_verified, DeviceState::New),
         ];
         worst_first.into_iter().find(|(holds, _)| *holds).map_or(DeviceState::Ok, |(_, state)| state)
     }
+}
+
+/// The state that somebody set. A pause ends by itself.
+pub fn service_now(duty: &Duty) -> Option<Setting<Service>> {
+    duty.service.map(|set| match set.value {
+        Service::Paused { until } if until <= now() as u64 => {
+            Setting { value: Service::InService, since: until, ..set }
+        }
+        _ => set,
+    })
 }
 
 #[cfg(test)]
@@ -62,7 +83,10 @@ mod tests {
     use super::*;
 
     fn retired_with(kinds: &[&str]) -> DeviceState {
-        let counts = kinds.iter().map(|&kind| OpenCount { device: Some(1), kind: kind.into(), count: 1 }).collect();
+        let counts = kinds
+            .iter()
+            .map(|&kind| OpenCount { device: Some(1), kind: kind.into(), is_explained: false, count: 1 })
+            .collect();
         Signs { open: OpenFindings::by_device(counts)[&1], is_retired: true, ..Signs::default() }.state()
     }
 

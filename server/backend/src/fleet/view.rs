@@ -1,13 +1,14 @@
 //! A device as the API shows it. All but its open findings and waiting entries comes from its sealed facts.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sealtrail_api::devices::DeviceView;
+use sealtrail_api::devices::{DeviceView, ServiceView};
 use sealtrail_verifier::Trust;
 use sealtrail_verifier::compromise::Taint;
+use sealtrail_verifier::duty::Service;
 use sealtrail_verifier::finding::Counts;
 
 use super::not_genuine;
-use super::signs::{OpenFindings, Signs};
+use super::signs::{OpenFindings, Signs, service_now};
 use crate::facts::Facts;
 use crate::state::State;
 use crate::store::devices::Device;
@@ -53,8 +54,20 @@ impl Standing<'_> {
             records_altered: !self.facts.are_sound() || self.may_be_damaged,
             has_pending: self.verdicts().pending > 0,
             is_retired: self.facts.dossier.retired().is_some(),
+            duty: self.facts.dossier.duty,
             is_closed: self.facts.summary.closed,
             has_verified: self.facts.summary.highest_verified.is_some(),
+        }
+    }
+
+    fn service(&self) -> ServiceView {
+        let Facts { dossier, summary, .. } = self.facts;
+        let unordered = |state, since| ServiceView { state, since, is_ordered: false };
+        match (service_now(&dossier.duty), dossier.retired()) {
+            (Some(set), _) => ServiceView { state: set.value, since: Some(set.since), is_ordered: set.is_ordered },
+            (None, Some(time)) => unordered(Service::Retired, Some(time as u64)),
+            (None, None) if summary.highest_verified.is_some() => unordered(Service::InService, None),
+            (None, None) => unordered(Service::InStock, None),
         }
     }
 
@@ -83,7 +96,8 @@ impl Standing<'_> {
             epoch_length: parameters.epoch_length,
             index_limit: parameters.index_limit,
             near_index_limit: !signs.is_retired && !signs.is_closed && device.is_near_limit(summary.highest_verified),
-            heartbeat_seconds: device.heartbeat_seconds(),
+            heartbeat_seconds: dossier.heartbeat_seconds(device),
+            service: Some(self.service()),
             registered: dossier.registered,
             retired: dossier.retired(),
             replaces: device.registration.profile().replaces.map(String::from),
@@ -97,6 +111,7 @@ impl Standing<'_> {
             expired_by: dossier.expired.as_ref().map(|expired| expired.order),
             orders: dossier.orders.count,
             open_findings: self.open.count,
+            explained_findings: self.open.explained,
             highest_index: summary.highest_verified.map(index),
             last_heard: summary.last_heard,
             compromised_from: taint.from_index,

@@ -107,7 +107,7 @@ impl StoredTree {
         mut numbers: Range<u64>,
         mut each: impl FnMut(Subtree),
     ) -> anyhow::Result<()> {
-        let mut db = state.store.acquire().await?;
+        let mut db = state.store.begin_by_key().await?;
         while !numbers.is_empty() {
             let (mut pieces, next) = state.log(&mut db).entry_leaves(device, span, numbers.clone()).await?;
             let expired = self.expiry.subtrees.iter().map(|placed| placed.subtree);

@@ -8,7 +8,7 @@ mod records;
 
 use std::sync::Arc;
 
-use sealtrail_api::heads::{HeadRequest, Subject};
+use sealtrail_api::heads::{HeadRequest, MOST_SUBJECTS, Subject};
 use sealtrail_client::witnesses;
 use sealtrail_verifier::head::{Head, Holdings, NameHash, NumberedLeaf, Proof, Scope, SignedHead};
 
@@ -84,14 +84,17 @@ pub async fn witnessed(state: &State, devices: &[Arc<Device>], wait_ms: u32) -> 
     if urls.is_empty() {
         return Ok(Vec::new());
     }
-    let subjects = devices.iter().map(|device| Subject { device: device.id(), name: NameHash::of(device.name()) });
     let checkpoint = head::read(&mut *state.store.acquire().await?).await?.checkpoint;
-    let request = HeadRequest { checkpoint, subjects: subjects.collect(), wait_ms };
     let mut heads = Vec::new();
-    for reply in tokio::task::spawn_blocking(move || witnesses::ask_all(&urls, &request)).await? {
-        match reply {
-            Ok(reply) => heads.extend(reply.heads.into_iter().take(devices.len())),
-            Err(error) => tracing::warn!("{error:#}"),
+    for devices in devices.chunks(MOST_SUBJECTS) {
+        let subjects = devices.iter().map(|device| Subject { device: device.id(), name: NameHash::of(device.name()) });
+        let request = HeadRequest { checkpoint: checkpoint.clone(), subjects: subjects.collect(), wait_ms };
+        let urls = urls.clone();
+        for reply in tokio::task::spawn_blocking(move || witnesses::ask_all(&urls, &request)).await? {
+            match reply {
+                Ok(reply) => heads.extend(reply.heads.into_iter().take(devices.len())),
+                Err(error) => tracing::warn!("{error:#}"),
+            }
         }
     }
     Ok(heads)

@@ -134,7 +134,8 @@ impl Intake {
         for (upload, Intaken { accepted, expired }) in uploads.iter().zip(&mut outcomes) {
             *expired = upload.arrivals.iter().filter(|arrival| known.has_expired(arrival.task.key)).count() as u64;
             if upload.token.role == Role::Admin && *accepted > 0 {
-                actions::record(&mut db, &upload.token, "upload", &format!("{accepted} new entries")).await?;
+                actions::record(&mut db, state.seal(), &upload.token, "upload", &format!("{accepted} new entries"))
+                    .await?;
             }
         }
         db.commit().await?;

@@ -11,7 +11,6 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::findings;
 use crate::state::State;
 use crate::storage::closing::Sweep;
 use crate::storage::{moving, upgrade};
@@ -19,6 +18,7 @@ use crate::store::head;
 use crate::store::queue::Lane;
 use crate::verify::silence;
 use crate::verify::worker::{self, Stages};
+use crate::{activity, feed, findings};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -43,6 +43,10 @@ pub fn start(state: &Arc<State>) -> JoinSet<()> {
     });
     repeat(&mut jobs, state, "announce", |state, _| async move {
         findings::announce_due(&state).await.map(|()| SECOND / 2)
+    });
+    repeat(&mut jobs, state, "record actions", |state, _| async move {
+        activity::record_due(&state).await?;
+        feed::actions::publish(&state).await.map(|()| SECOND)
     });
     repeat(&mut jobs, state, "probe", |state, _| async move { upkeep::probe(&state).await.map(|()| SECOND) });
     repeat(&mut jobs, state, "reload", |state, _| async move { state.refresh_network().map(|()| SECOND) });

@@ -104,6 +104,11 @@ impl<'s> Commit<'s> {
         self.push_events(count as i32, tampered as i32, None);
     }
 
+    /// The same, for actions.
+    pub fn action_events(&mut self, count: usize) {
+        self.push_events(count as i32, 0, Some(events::ACTIONS.into()));
+    }
+
     pub fn event(&mut self, body: &Body) {
         self.push_events(1, 0, Some(serde_json::json!(body).to_string()));
     }

@@ -45,7 +45,7 @@ pub async fn execute(
         Action::Erase(indexes) => erase::step(&work, indexes, step.from_index).await,
         Action::Expire(expiry) if expiry.below <= file.dossier.cut() => Ok(Executed::default()),
         Action::Expire(expiry) => expire::carry_out(&work, expiry).await,
-        Action::Hold | Action::Release(_) => Err(Error::Refused("That order destroys nothing.".into())),
+        _ => Err(Error::Refused("That order destroys nothing.".into())),
     }
 }
 
@@ -76,6 +76,6 @@ impl Work<'_> {
 
     pub async fn record(&self, commit: &mut Commit<'_>, what: &str) -> Result<()> {
         let detail = format!("{}, order {}: {what}", self.device, self.order.id);
-        Ok(actions::record(&mut commit.db, self.caller, "carry out order", &detail).await?)
+        Ok(actions::record(&mut commit.db, commit.state.seal(), self.caller, "carry out order", &detail).await?)
     }
 }

@@ -9,6 +9,7 @@ use sealtrail_verifier::{Detail, Finding};
 use super::execute::Work;
 use super::{Error, Result, refuse_if};
 use crate::ledger::Commit;
+use crate::store::findings::StoredFinding;
 use crate::store::log::Mark;
 use crate::store::orders::{Expired, Moment};
 use crate::store::{Span, dossiers, findings, purges, queue, summaries};
@@ -90,5 +91,9 @@ async fn carries_the_findings(commit: &mut Commit<'_>, span: Span, expiry: &Expi
     let stored =
         open.iter().filter(|stored| stored.is_sound).filter_map(|it| it.finding.clipped(span.first, span.last));
     let stored: Indexes = stored.filter(is_tampered).map(|it| it.first_index..=it.last_index).collect();
-    Ok(stored.without(&carried).is_empty())
+    let is_reopened = |it: &StoredFinding| {
+        let is_it = |explained: &Finding| is_tampered(explained) && explained.overlaps(&it.finding);
+        it.explanation.is_none() && is_tampered(&it.finding) && expiry.explained.iter().any(is_it)
+    };
+    Ok(stored.without(&carried).is_empty() && !open.iter().any(is_reopened))
 }

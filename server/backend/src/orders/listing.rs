@@ -2,7 +2,7 @@
 
 use sealtrail_api::heads::MOST_SUBJECTS;
 use sealtrail_api::orders::{DeviceOrders, ExpiryPage, OrderLeaf, WitnessedExpiry};
-use sealtrail_verifier::order::OrderKind;
+use sealtrail_verifier::order::{Action, OrderKind};
 
 use super::{Error, File, Result};
 use crate::heads;
@@ -33,7 +33,9 @@ pub async fn holds(state: &State, reach: &Reach) -> Result<Vec<DeviceOrders>> {
     for device in numbers.iter().filter_map(|number| devices.get(number)) {
         let mut listed = list(state, device).await?;
         listed.orders.retain(|view| matches!(view.kind, OrderKind::Hold | OrderKind::Release));
-        listed.leaves.retain(|leaf| leaf.decode().is_some_and(|(_, order)| !order.action.destroys()));
+        listed.leaves.retain(|leaf| {
+            leaf.decode().is_some_and(|(_, order)| matches!(order.action, Action::Hold | Action::Release(_)))
+        });
         all.push(listed);
     }
     Ok(all)

@@ -31,7 +31,7 @@ pub struct Closed {
 
 /// A crash before the one commit leaves the segment as it was, at most with a new receipt.
 pub async fn close(state: &State, Due { segment, is_old }: Due) -> anyhow::Result<Closed> {
-    let mut db = state.store.begin_closing().await?;
+    let mut db = state.store.begin_by_key().await?;
     let Some(device) = state.devices.by_numbers(&mut db, [segment.device]).await?.remove(&segment.device) else {
         return Ok(Closed::default());
     };

@@ -1,5 +1,7 @@
-//! All that the ledger says of a device besides its entries, and its labels, under one seal.
+//! All that the ledger says of a device besides its entries, its labels and its state, under one seal.
 
+use sealtrail_verifier::duty::{Duty, Service};
+use serde_json::{Value, json};
 use std::collections::HashMap;
 
 use sealtrail_api::labels::{Label, Labels};
@@ -24,6 +26,7 @@ pub struct Dossier {
     pub orders: OrderChain,
     pub expired: Option<Expired>,
     pub labels: Labels,
+    pub duty: Duty,
     /// Whether its seal held. Without that it gets no new one, so that no edit is ever sealed.
     pub is_sound: bool,
     /// Whether the columns that searches use repeat it truly.
@@ -35,11 +38,17 @@ impl Dossier {
         self.leaves.iter().filter_map(LeafRow::decode)
     }
 
+    /// When it was retired last, unless it has come back since.
     pub fn retired(&self) -> Option<i64> {
-        self.decoded_leaves().find_map(|(_, leaf)| match leaf {
+        let times = self.decoded_leaves().filter_map(|(_, leaf)| match leaf {
             Leaf::Retirement { time, .. } => Some(time as i64),
             _ => None,
-        })
+        });
+        times.last().filter(|_| self.duty.service.is_none_or(|service| service.value == Service::Retired))
+    }
+
+    pub fn heartbeat_seconds(&self, device: &Device) -> u32 {
+        self.duty.heartbeat_seconds(device.heartbeat_seconds())
     }
 
     pub fn declarations(&self) -> Declarations {
@@ -64,7 +73,9 @@ impl Dossier {
         let records = (device.number, registration, self.replaced_by.map(String::from), leaves);
         let orders = self.orders.encode().map(hex::encode);
         let expired = self.expired.as_ref().map(Expired::encode).map(hex::encode);
-        if !self.labels.is_empty() {
+        if self.duty != Duty::default() {
+            message("dossier with a duty", (records, orders, expired, self.label_column(), self.duty))
+        } else if !self.labels.is_empty() {
             message("dossier with labels", (records, orders, expired, self.label_column()))
         } else if orders.is_some() || expired.is_some() {
             message("dossier with orders", (records, orders, expired))
@@ -73,9 +84,22 @@ impl Dossier {
         }
     }
 
+    fn duty_column(&self) -> Option<Value> {
+        (self.duty != Duty::default()).then(|| json!(self.duty))
+    }
+
+    fn awaited_column(&self) -> i64 {
+        self.duty.awaited_from().and_then(|from| from.try_into().ok()).unwrap_or(i64::MAX)
+    }
+
     fn label_column(&self) -> Vec<String> {
         Label::all_of(&self.labels).map(String::from).collect()
     }
+}
+
+/// One that cannot be read fails its seal.
+pub fn duty_of(column: Option<Value>) -> Duty {
+    column.and_then(|json| serde_json::from_value(json).ok()).unwrap_or_default()
 }
 
 /// One for each of these devices. A row that is gone gives one that is not sound.
@@ -83,7 +107,7 @@ pub async fn load(db: &mut Db, seal: &Seal, devices: &[&Device]) -> Result<HashM
     // One statement, so that the seal and the leaves are those of one commit.
     let query = sqlx::query!(
         r#"SELECT wanted.place AS "place!", d.id, name, scheme, heartbeat_seconds, retired, replaced,
-               registered, registration_leaf, replaced_by, orders, expiry, expired_below, labels, seal,
+               registered, registration_leaf, replaced_by, orders, expiry, expired_below, labels, duty, awaited_from, seal,
                own.numbers, own.contents
            FROM unnest($1::integer[], $2::bytea[]) WITH ORDINALITY wanted (number, id, place)
                JOIN devices d USING (number),
@@ -109,13 +133,15 @@ pub async fn load(db: &mut Db, seal: &Seal, devices: &[&Device]) -> Result<HashM
                 .filter_map(|label| label.split_once('='))
                 .map(|(k, v)| (k.into(), v.into()))
                 .collect(),
+            duty: duty_of(row.duty),
             ..Dossier::default()
         };
         dossier.is_sound = seal.holds(&dossier.sealed(device), row.seal.as_deref());
         dossier.is_indexed = row.id == device.id().0
             && row.name == device.name()
             && row.scheme == device.parameters().scheme.name()
-            && row.heartbeat_seconds == i64::from(device.heartbeat_seconds())
+            && row.heartbeat_seconds == i64::from(dossier.heartbeat_seconds(device))
+            && row.awaited_from == dossier.awaited_column()
             && row.retired == dossier.retired()
             && row.expired_below == i64::from(dossier.cut())
             && row.labels == dossier.label_column()
@@ -149,13 +175,13 @@ pub async fn update(db: &mut Db, seal: &Seal, device: &Device, dossier: &Dossier
     let query = sqlx::query!(
         "UPDATE devices SET id = $2, name = $3, scheme = $4, heartbeat_seconds = $5, retired = $6,
              registration_leaf = $7, replaced_by = $8, replaced = $8::bytea IS NOT NULL, seal = coalesce($9, seal),
-             orders = $10, expiry = $11, expired_below = $12, labels = $13
+             orders = $10, expiry = $11, expired_below = $12, labels = $13, duty = $14, awaited_from = $15
          WHERE number = $1",
         device.number,
         &device.id().0[..],
         device.name(),
         device.parameters().scheme.name(),
-        i64::from(device.heartbeat_seconds()),
+        i64::from(dossier.heartbeat_seconds(device)),
         dossier.retired(),
         dossier.registration_leaf,
         dossier.replaced_by.map(|id| id.0) as _,
@@ -164,6 +190,8 @@ pub async fn update(db: &mut Db, seal: &Seal, device: &Device, dossier: &Dossier
         dossier.expired.as_ref().map(Expired::encode),
         i64::from(dossier.cut()),
         &dossier.label_column(),
+        dossier.duty_column(),
+        dossier.awaited_column(),
     );
     query.execute(db).await.map(drop)
 }

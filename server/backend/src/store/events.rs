@@ -6,7 +6,10 @@ use utoipa::ToSchema;
 use super::seal::{Seal, message};
 use super::{Db, Result, column};
 
-/// One event with its body, or else `count` verdicts, which have the positions from this one on.
+/// The body of a row that stands for a run of actions.
+pub const ACTIONS: &str = "actions";
+
+/// One event with its body, or else `count` verdicts or actions, which have the positions from this one on.
 pub struct EventRow {
     pub position: i64,
     pub time: i64,
@@ -18,6 +21,10 @@ pub struct EventRow {
 impl EventRow {
     fn sealed(&self) -> Vec<u8> {
         message("event", (self.position, self.time, self.count, self.tampered, &self.body))
+    }
+
+    pub fn is_of_actions(&self) -> bool {
+        self.body.as_deref() == Some(ACTIONS)
     }
 
     pub fn covers(&self, position: i64) -> bool {
@@ -65,6 +72,16 @@ pub async fn covering(db: &mut Db, seal: &Seal, sealed_from: i64, from: i64, unt
         }
     }
     Ok(sound)
+}
+
+/// The position of the row that comes this many rows after `from`.
+pub async fn rows_ahead(db: &mut Db, from: i64, rows: i64) -> Result<Option<i64>> {
+    let query = sqlx::query_scalar!(
+        "SELECT position FROM events WHERE position > $1 ORDER BY position OFFSET $2 LIMIT 1",
+        from,
+        rows
+    );
+    query.fetch_optional(db).await
 }
 
 pub async fn time_at(db: &mut Db, position: i64) -> Result<Option<i64>> {

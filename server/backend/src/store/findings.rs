@@ -1,7 +1,9 @@
 //! Stored findings.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
+use sealtrail_api::findings::{Course, Explanation};
 use sealtrail_verifier::finding::Accusation;
 use sealtrail_verifier::{Detail, Finding};
 use serde::Deserialize;
@@ -21,8 +23,33 @@ pub struct StoredFinding {
     /// Set while a finding of absence waits out its grace period, and is not in the feed yet.
     pub announce_at: Option<i64>,
     pub acknowledged_by: Option<String>,
+    pub explanation: Option<Explanation>,
+    pub course: Course,
     /// Whether its seal held. Without that it is stored with none, so that no edit is ever sealed.
     pub is_sound: bool,
+}
+
+impl StoredFinding {
+    /// It has no id yet.
+    pub fn new(device: Option<i32>, finding: Finding, opened: i64) -> Self {
+        Self {
+            id: 0,
+            device,
+            finding,
+            opened,
+            resolved: None,
+            announce_at: None,
+            acknowledged_by: None,
+            explanation: None,
+            course: Course::default(),
+            is_sound: true,
+        }
+    }
+
+    /// Whether the feed has it as open.
+    pub fn is_alarm(&self) -> bool {
+        self.resolved.is_none() && self.announce_at.is_none() && self.explanation.is_none()
+    }
 }
 
 struct Row {
@@ -37,6 +64,8 @@ struct Row {
     announce_at: Option<i64>,
     acknowledged_by: Option<String>,
     seal: Option<Vec<u8>>,
+    course: Option<Value>,
+    explanation: Option<Value>,
 }
 
 impl Row {
@@ -53,6 +82,8 @@ impl Row {
             announce_at: stored.announce_at,
             acknowledged_by: stored.acknowledged_by.clone(),
             seal: None,
+            course: (stored.course != Course::default()).then(|| json!(stored.course)),
+            explanation: stored.explanation.as_ref().map(|explanation| json!(explanation)),
         };
         row.seal = stored.is_sound.then(|| seal.tag(&row.sealed()).into());
         row
@@ -63,7 +94,13 @@ impl Row {
         let mut detail = self.detail.clone();
         detail.sort_all_objects();
         let what = (self.device, &self.kind, detail, self.first_index, self.last_index);
-        message("finding", (what, self.opened, self.resolved, self.announce_at, &self.acknowledged_by))
+        let fields = (what, self.opened, self.resolved, self.announce_at, &self.acknowledged_by);
+        if self.course.is_none() && self.explanation.is_none() {
+            return message("finding", fields);
+        }
+        let mut past = json!([self.course, self.explanation]);
+        past.sort_all_objects();
+        message("finding with a past", (fields, past))
     }
 
     fn open(self, seal: &Seal) -> StoredFinding {
@@ -79,6 +116,8 @@ impl Row {
             resolved: self.resolved,
             announce_at: self.announce_at,
             acknowledged_by: self.acknowledged_by,
+            explanation: self.explanation.and_then(|json| Explanation::deserialize(json).ok()),
+            course: self.course.and_then(|json| Course::deserialize(json).ok()).unwrap_or_default(),
         }
     }
 }
@@ -94,9 +133,10 @@ pub async fn insert(db: &mut Db, seal: &Seal, findings: &[StoredFinding]) -> Res
     }
     let rows = column(findings, |stored| Row::of(stored, seal));
     let query = sqlx::query_scalar!(
-        "INSERT INTO findings (device, kind, detail, first_index, last_index, opened, announce_at, seal)
+        "INSERT INTO findings (device, kind, detail, first_index, last_index, opened, announce_at, seal,
+            acknowledged_by, course, explanation)
          SELECT * FROM unnest($1::integer[], $2::text[], $3::jsonb[], $4::bigint[], $5::bigint[], $6::bigint[],
-                              $7::bigint[], $8::bytea[])
+                              $7::bigint[], $8::bytea[], $9::text[], $10::jsonb[], $11::jsonb[])
          RETURNING id",
         column(&rows, |row| row.device) as _,
         column(&rows, |row| row.kind.as_str()) as _,
@@ -106,6 +146,9 @@ pub async fn insert(db: &mut Db, seal: &Seal, findings: &[StoredFinding]) -> Res
         &column(&rows, |row| row.opened),
         column(&rows, |row| row.announce_at) as _,
         column(&rows, |row| row.seal.as_deref()) as _,
+        column(&rows, |row| row.acknowledged_by.as_deref()) as _,
+        column(&rows, |row| row.course.as_ref()) as _,
+        column(&rows, |row| row.explanation.as_ref()) as _,
     );
     query.fetch_all(db).await
 }
@@ -118,10 +161,12 @@ pub async fn update(db: &mut Db, seal: &Seal, findings: &[StoredFinding]) -> Res
     let rows = column(findings, |stored| Row::of(stored, seal));
     let query = sqlx::query!(
         "UPDATE findings f SET kind = n.kind, detail = n.detail, first_index = n.first_index, last_index = n.last_index,
-             resolved = n.resolved, announce_at = n.announce_at, acknowledged_by = n.acknowledged_by, seal = n.seal
+             resolved = n.resolved, announce_at = n.announce_at, acknowledged_by = n.acknowledged_by, seal = n.seal,
+            course = n.course, explanation = n.explanation
          FROM unnest($1::bigint[], $2::text[], $3::jsonb[], $4::bigint[], $5::bigint[], $6::bigint[], $7::bigint[],
-                     $8::text[], $9::bytea[])
-             n (id, kind, detail, first_index, last_index, resolved, announce_at, acknowledged_by, seal)
+                     $8::text[], $9::bytea[], $10::jsonb[], $11::jsonb[])
+             n (id, kind, detail, first_index, last_index, resolved, announce_at, acknowledged_by, seal, course,
+               explanation)
          WHERE f.id = n.id",
         &column(&rows, |row| row.id),
         &column(&rows, |row| row.kind.clone()),
@@ -132,6 +177,8 @@ pub async fn update(db: &mut Db, seal: &Seal, findings: &[StoredFinding]) -> Res
         column(&rows, |row| row.announce_at) as _,
         column(&rows, |row| row.acknowledged_by.as_deref()) as _,
         column(&rows, |row| row.seal.as_deref()) as _,
+        column(&rows, |row| row.course.as_ref()) as _,
+        column(&rows, |row| row.explanation.as_ref()) as _,
     );
     query.execute(db).await.map(drop)
 }
@@ -144,8 +191,13 @@ pub async fn adopt(db: &mut Db, seal: &Seal) -> Result<()> {
 }
 
 pub async fn get(db: &mut Db, seal: &Seal, id: i64) -> Result<Option<StoredFinding>> {
-    let row = sqlx::query_as!(Row, "SELECT * FROM findings WHERE id = $1", id).fetch_optional(db).await?;
-    Ok(row.map(|row| row.open(seal)))
+    Ok(with_ids(db, seal, &[id]).await?.pop())
+}
+
+/// Those that exist, in the same order.
+pub async fn with_ids(db: &mut Db, seal: &Seal, ids: &[i64]) -> Result<Vec<StoredFinding>> {
+    let query = sqlx::query_as!(Row, "SELECT * FROM findings WHERE id = ANY($1) ORDER BY array_position($1, id)", ids);
+    Ok(open_all(query.fetch_all(db).await?, seal))
 }
 
 /// The open findings that reach into or adjoin any of these spans.
@@ -196,6 +248,7 @@ pub async fn due(db: &mut Db, seal: &Seal, now: i64, horizon: i64) -> Result<Vec
 pub struct OpenCount {
     pub device: Option<i32>,
     pub kind: String,
+    pub is_explained: bool,
     pub count: i64,
 }
 
@@ -203,17 +256,30 @@ pub struct OpenCount {
 pub async fn open_counts(db: &mut Db, devices: Option<&[i32]>) -> Result<Vec<OpenCount>> {
     let query = sqlx::query_as!(
         OpenCount,
-        r#"SELECT device, kind, count(*) AS "count!" FROM findings
-           WHERE resolved IS NULL AND ($1::integer[] IS NULL OR device = ANY($1)) GROUP BY device, kind"#,
+        r#"SELECT device, kind, explanation IS NOT NULL AS "is_explained!", count(*) AS "count!" FROM findings
+           WHERE resolved IS NULL AND ($1::integer[] IS NULL OR device = ANY($1)) GROUP BY 1, 2, 3"#,
         devices,
     );
     query.fetch_all(db).await
 }
 
+/// The open findings that nobody has acknowledged or explained.
+pub async fn count_unhandled(db: &mut Db, among: Option<&[i32]>) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        r#"SELECT count(*) AS "count!" FROM findings
+           WHERE resolved IS NULL AND explanation IS NULL AND acknowledged_by IS NULL
+               AND ($1::integer[] IS NULL OR device IS NULL OR device = ANY($1))"#,
+        among,
+    );
+    query.fetch_one(db).await
+}
+
+/// Less those that are explained.
 pub async fn open_by_kind(db: &mut Db, among: Option<&[i32]>) -> Result<BTreeMap<String, i64>> {
     let query = sqlx::query!(
         r#"SELECT kind, count(*) AS "count!" FROM findings
-           WHERE resolved IS NULL AND ($1::integer[] IS NULL OR device IS NULL OR device = ANY($1)) GROUP BY kind"#,
+           WHERE resolved IS NULL AND explanation IS NULL AND ($1::integer[] IS NULL OR device IS NULL OR device = ANY($1))
+           GROUP BY kind"#,
         among,
     );
     Ok(query.fetch_all(db).await?.into_iter().map(|row| (row.kind, row.count)).collect())
@@ -236,6 +302,8 @@ pub struct Search<'a> {
     pub is_open: Option<bool>,
     pub kind: Option<&'a str>,
     pub is_acknowledged: Option<bool>,
+    pub is_explained: Option<bool>,
+    pub opened: RangeInclusive<i64>,
     pub first_index: u32,
     pub last_index: u32,
     pub offset: i64,
@@ -252,6 +320,7 @@ pub async fn search(db: &mut Db, seal: &Seal, search: &Search<'_>) -> Result<(Ve
                AND ($4::boolean IS NULL OR $4 AND resolved IS NULL OR NOT $4 AND resolved IS NOT NULL)
                AND ($5::text IS NULL OR kind = $5) AND ($6::boolean IS NULL OR (acknowledged_by IS NOT NULL) = $6)
                AND ($9::integer[] IS NULL OR device IS NULL OR device = ANY($9))
+               AND ($10::boolean IS NULL OR (explanation IS NOT NULL) = $10) AND opened BETWEEN $11 AND $12
            ORDER BY resolved IS NOT NULL, array_position(ARRAY['ledger_mismatch', 'fork', 'false_restart', 'tampered',
                'missing', 'false_commitment', 'silent', 'possibly_lost'], kind), id DESC
            LIMIT $7 OFFSET $8"#,
@@ -264,12 +333,11 @@ pub async fn search(db: &mut Db, seal: &Seal, search: &Search<'_>) -> Result<(Ve
         search.limit,
         search.offset,
         search.among,
+        search.is_explained,
+        search.opened.start(),
+        search.opened.end(),
     );
     let matches = query.fetch_all(&mut *db).await?;
-    let page = sqlx::query_as!(
-        Row,
-        "SELECT * FROM findings WHERE id = ANY($1) ORDER BY array_position($1, id)",
-        &column(&matches, |row| row.id),
-    );
-    Ok((open_all(page.fetch_all(db).await?, seal), matches.first().map_or(0, |row| row.total)))
+    let page = with_ids(db, seal, &column(&matches, |row| row.id)).await?;
+    Ok((page, matches.first().map_or(0, |row| row.total)))
 }

@@ -1,6 +1,7 @@
 //! Searches over all devices. They go by columns that no seal covers, so whoever acts on a result checks it first.
 
 use sealtrail_api::labels::Selector;
+use serde_json::Value;
 
 use super::{Db, Result};
 
@@ -31,6 +32,7 @@ pub struct Listed {
     pub number: i32,
     pub id: Vec<u8>,
     pub is_retired: bool,
+    pub duty: Option<Value>,
     pub is_closed: bool,
     pub has_verified: bool,
 }
@@ -46,7 +48,7 @@ pub async fn search(db: &mut Db, search: &Search<'_>) -> Result<Vec<Listed>> {
     };
     let query = sqlx::query_as!(
         Listed,
-        r#"SELECT number, id, retired IS NOT NULL AS "is_retired!", closed IS TRUE AS "is_closed!",
+        r#"SELECT number, id, duty, retired IS NOT NULL AS "is_retired!", closed IS TRUE AS "is_closed!",
                highest_verified IS NOT NULL AS "has_verified!"
            FROM devices LEFT JOIN progress ON device = number, LATERAL (SELECT
                CASE $3 WHEN 'name' THEN lower(name) WHEN 'scheme' THEN scheme END AS word,
@@ -137,17 +139,20 @@ pub async fn totals(db: &mut Db, among: Option<&[i32]>) -> Result<Totals> {
 pub struct Quiet {
     pub number: i32,
     pub heartbeat_seconds: i64,
-    pub last_heard: i64,
+    /// When it was last heard, or since when it is awaited.
+    pub since: i64,
 }
 
-/// The devices that owe a heartbeat, were not heard within the last one, and have no finding for it. One with entries
-/// in the fast lane is left alone: one of them may be its heartbeat.
+/// The devices that owe a heartbeat or a first entry, were not heard within one beat, and have no finding for it. One
+/// with entries in the fast lane is left alone: one of them may be its heartbeat.
 pub async fn quiet(db: &mut Db, now: i64) -> Result<Vec<Quiet>> {
     let query = sqlx::query_as!(
         Quiet,
-        r#"SELECT number, heartbeat_seconds, last_heard AS "last_heard!" FROM devices JOIN progress ON device = number
-           WHERE heartbeat_seconds > 0 AND retired IS NULL AND NOT closed
-               AND (last_heard > $1 OR last_heard < $1 - 1000 * least(heartbeat_seconds, 4294967295))
+        r#"SELECT number, heartbeat_seconds, since AS "since!"
+           FROM devices JOIN progress ON device = number, greatest(last_heard, awaited_from) since
+           WHERE retired IS NULL AND NOT closed AND awaited_from <= $1
+               AND CASE WHEN last_heard IS NULL THEN duty ? 'service' ELSE heartbeat_seconds > 0 END
+               AND (since > $1 OR since < $1 - 1000 * least(heartbeat_seconds, 4294967295))
                AND NOT EXISTS (SELECT FROM findings WHERE kind = 'silent' AND device = number AND resolved IS NULL)
                AND number NOT IN (SELECT unnest(devices) FROM work WHERE NOT slow)"#,
         now,

@@ -8,7 +8,7 @@ use super::{Db, Result, column};
 #[derive(Serialize, ToSchema)]
 pub struct HistoryItem {
     pub time: i64,
-    /// `opened`, `changed`, `resolved`, `acknowledged` or `noted`.
+    /// `opened`, `changed`, `resolved`, `noted`, `acknowledged`, `explained`, `reopened`, `signed` or `unsigned`.
     pub action: String,
     /// The token's name, where a person acted.
     pub actor: Option<String>,
@@ -17,6 +17,9 @@ pub struct HistoryItem {
 
 /// Each item comes with its finding's id.
 pub async fn add(db: &mut Db, items: &[(i64, HistoryItem)]) -> Result<()> {
+    if items.is_empty() {
+        return Ok(());
+    }
     let query = sqlx::query!(
         "INSERT INTO finding_history (finding, time, action, actor, text)
          SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::text[], $5::text[])",
@@ -25,6 +28,22 @@ pub async fn add(db: &mut Db, items: &[(i64, HistoryItem)]) -> Result<()> {
         column(items, |(_, item)| item.action.as_str()) as _,
         column(items, |(_, item)| item.actor.as_deref()) as _,
         column(items, |(_, item)| item.text.as_str()) as _,
+    );
+    query.execute(db).await.map(drop)
+}
+
+/// Gives the second finding of each pair what people have said of the first.
+pub async fn copy_notes(db: &mut Db, pairs: &[(i64, i64)]) -> Result<()> {
+    if pairs.is_empty() {
+        return Ok(());
+    }
+    let query = sqlx::query!(
+        "INSERT INTO finding_history (finding, time, action, actor, text)
+         SELECT part, time, action, actor, text
+         FROM unnest($1::bigint[], $2::bigint[]) pair (whole, part) JOIN finding_history ON finding = whole
+         WHERE actor IS NOT NULL ORDER BY part, id",
+        &column(pairs, |(whole, _)| *whole),
+        &column(pairs, |(_, part)| *part),
     );
     query.execute(db).await.map(drop)
 }

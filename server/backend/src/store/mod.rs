@@ -65,8 +65,8 @@ impl Store {
         self.0.begin_with("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'").await
     }
 
-    /// Closing runs the same few statements very often, each through a primary key, so their plans are kept.
-    pub async fn begin_closing(&self) -> Result<Transaction> {
+    /// Closing and reading a log run the same few statements very often, each through a primary key, so their plans are kept.
+    pub async fn begin_by_key(&self) -> Result<Transaction> {
         self.0.begin_with("BEGIN; SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off").await
     }
 

@@ -43,12 +43,19 @@ struct Row {
     revoked: Option<i64>,
     seal: Option<Vec<u8>>,
     scope: Vec<String>,
+    session: bool,
 }
 
 impl Row {
     fn sealed(&self) -> Vec<u8> {
         let terms = (&self.name, &self.role, hex::encode(&self.hash), self.created, self.expires, self.revoked);
-        if self.scope.is_empty() { message("token", terms) } else { message("scoped token", (terms, &self.scope)) }
+        if self.session {
+            message("session", (terms, &self.scope))
+        } else if self.scope.is_empty() {
+            message("token", terms)
+        } else {
+            message("scoped token", (terms, &self.scope))
+        }
     }
 
     fn holds(&self, seal: &Seal) -> bool {
@@ -66,6 +73,7 @@ impl Row {
             created: self.created,
             expires: self.expires,
             revoked: self.revoked,
+            session: self.session,
         }
     }
 
@@ -94,6 +102,15 @@ fn stored_form(secret: &str) -> [u8; 32] {
 
 /// Gives the token, and its secret for the only time. With no seal, it counts once a backend adopts the database.
 pub async fn create(db: &mut Db, seal: Option<&Seal>, new: &NewToken) -> anyhow::Result<CreatedToken> {
+    insert(db, seal, new, false).await
+}
+
+/// A token whose secret lives in a browser's cookie.
+pub async fn create_session(db: &mut Db, seal: &Seal, new: &NewToken) -> anyhow::Result<CreatedToken> {
+    insert(db, Some(seal), new, true).await
+}
+
+async fn insert(db: &mut Db, seal: Option<&Seal>, new: &NewToken, session: bool) -> anyhow::Result<CreatedToken> {
     let mut random = [0; 32];
     getrandom::fill(&mut random)?;
     let secret = format!("st1_{}", BASE64_URL_SAFE_NO_PAD.encode(random));
@@ -107,10 +124,11 @@ pub async fn create(db: &mut Db, seal: Option<&Seal>, new: &NewToken) -> anyhow:
         expires: new.expires_in_seconds.map(|seconds| now() + 1000 * i64::from(seconds)),
         revoked: None,
         seal: None,
+        session,
     };
     let query = sqlx::query_scalar!(
-        "INSERT INTO tokens (name, role, hash, created, expires, seal, scope)
-         VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id",
+        "INSERT INTO tokens (name, role, hash, created, expires, seal, scope, session)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8) RETURNING id",
         row.name,
         row.role,
         row.hash,
@@ -118,6 +136,7 @@ pub async fn create(db: &mut Db, seal: Option<&Seal>, new: &NewToken) -> anyhow:
         row.expires,
         seal.map(|seal| seal.tag(&row.sealed())) as _,
         &row.scope,
+        row.session,
     );
     row.id = query.fetch_one(db).await?;
     Ok(CreatedToken { token: row.token(), secret })

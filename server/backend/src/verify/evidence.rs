@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sealtrail_verifier::finding::coalesce;
 use sealtrail_verifier::{Detail, FalseAnswer, Finding, Judgement};
 
-use crate::findings::reconcile;
+use crate::findings::{Cause, Turn, reconcile};
 use crate::ledger::Commit;
 use crate::store::log::Key;
 use crate::store::queue::Task;
@@ -50,5 +50,5 @@ async fn note_false_answer(commit: &mut Commit<'_>, answer: &FalseAnswer, span: 
     commitments::insert_false_answer(&mut commit.db, span, answer).await?;
     let new = coalesce(old.iter().map(|stored| stored.finding).chain([finding]).collect());
     let device = commit.state.devices.by_number(&mut commit.db, span.device).await?;
-    Ok(reconcile(commit, Some(&device), old, new).await?)
+    Ok(reconcile(commit, Turn { device: Some(&device), old, new }, Cause::Entries).await?)
 }

@@ -8,7 +8,7 @@ use sealtrail_verifier::finding::coalesce;
 use sealtrail_verifier::{Detail, Finding};
 
 use crate::facts::{self, Facts};
-use crate::findings::{Turn, reconcile_all};
+use crate::findings::{Cause, Turn, reconcile_all};
 use crate::ledger::Commit;
 use crate::store::devices::{Device, Devices};
 use crate::store::summaries::{self, Summary};
@@ -54,11 +54,12 @@ pub struct Disturbed {
     pub around: Vec<Span>,
     /// At these single indexes alone.
     pub at: Vec<Span>,
+    pub cause: Cause,
 }
 
 impl Disturbed {
-    pub fn around(spans: Vec<Span>) -> Self {
-        Self { around: spans, at: Vec::new() }
+    pub fn around(spans: Vec<Span>, cause: Cause) -> Self {
+        Self { around: spans, at: Vec::new(), cause }
     }
 }
 
@@ -91,7 +92,7 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
         forked.extend(new.iter().any(Finding::gives_key_away).then_some(device));
         turns.push(Turn { device: Some(device), old, new });
     }
-    reconcile_all(commit, turns).await?;
+    reconcile_all(commit, turns, disturbed.cause).await?;
     for device in forked {
         note_fork(commit, device, &facts[&device.number]).await?;
     }

@@ -33,7 +33,7 @@ impl Loaded {
 
 /// The first segment that holds anything from the segment of `from` on.
 pub async fn load(state: &State, device: &Device, from: u32) -> anyhow::Result<Option<Loaded>> {
-    let mut db = state.store.acquire().await?;
+    let mut db = state.store.begin_by_key().await?;
     let start = Span::segment_around(device.number, from).first;
     let mut found = state.log(&mut db).next_index(device.number, start.into()).await?;
     while let Some(index) = found {

@@ -1,5 +1,6 @@
 //! Storing a judgement: verdicts, leaves, evidence, each device's summary, and the findings that follow.
 
+use crate::findings::{self, Cause};
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
@@ -46,6 +47,7 @@ pub async fn settle(commit: &mut Commit<'_>, batch: &Batch<'_>, leaf_hashes: &[H
     let mut settling = Settling::begin(commit, batch).await?;
     settling.find_junk(commit).await?;
     settling.find_earlier_verdicts(commit).await?;
+    settling.note_new_copies(commit).await?;
     settling.add_first_verdicts(commit, leaf_hashes).await?;
     settling.revise_earlier_verdicts(commit).await?;
     evidence::keep_answers(commit, batch.tasks, batch.judgement).await?;
@@ -144,6 +146,21 @@ impl<'a> Settling<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A copy that joins others at an index changes no finding's range, and is still more than anybody has seen.
+    async fn note_new_copies(&self, commit: &mut Commit<'_>) -> Result<()> {
+        let mut junk = Vec::new();
+        let mut twins = Vec::new();
+        for (_, task, decision) in self.batch.decided().filter(|(_, task, _)| !self.earlier.contains_key(&task.key)) {
+            if decision != Decision::Verified {
+                junk.extend((self.junk_at(task.key) > 0).then(|| task.key.span()));
+            } else if Some(task.key.index.into()) <= self.summary(task.key).highest_verified {
+                twins.push(task.key.span());
+            }
+        }
+        findings::note_new_copies(commit, self.batch.devices, "tampered", junk).await?;
+        findings::note_new_copies(commit, self.batch.devices, "fork", twins).await
     }
 
     /// Those that verified come first in the feed, so that their leaves and positions run in step.
@@ -257,13 +274,13 @@ impl<'a> Settling<'a> {
             if device.is_near_limit(highest) && !device.is_near_limit(Some(before)) {
                 tracing::warn!(%device, "the device has used four fifths of its indexes; replace it before it stops");
             }
-            if tally.was_heard && device.heartbeat_seconds() > 0 {
+            if tally.was_heard {
                 heard.push(device);
             }
             updates.push(tally.summary);
         }
         summaries::update(&mut commit.db, commit.state.seal(), &updates).await?;
-        silence::end(commit, &heard).await?;
+        silence::end(commit, &heard, Cause::Heard).await?;
         Ok(self.disturbed)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sealtrail_verifier::{Detail, Finding, Present};
 
 use crate::facts::Facts;
-use crate::findings::{Turn, reconcile_all};
+use crate::findings::{Cause, Turn, reconcile_all};
 use crate::ledger::Commit;
 use crate::state::State;
 use crate::store::devices::Device;
@@ -23,15 +23,16 @@ pub async fn find(state: &State) -> anyhow::Result<()> {
     let silent = newly_silent(state, &mut commit.db).await?;
     let turns =
         silent.iter().map(|(device, finding)| Turn { device: Some(device), old: Vec::new(), new: vec![*finding] });
-    reconcile_all(&mut commit, turns.collect()).await?;
+    reconcile_all(&mut commit, turns.collect(), Cause::Entries).await?;
     commit.finish().await
 }
 
 async fn newly_silent(state: &State, db: &mut Db) -> Result<Vec<(Arc<Device>, Finding)>> {
-    let now = crate::now();
-    let present = Present { listening_since: state.listening.since() as u64, ..Present::at(now as u64) };
-    let mut quiet = fleet::quiet(db, now).await?;
-    quiet.retain(|row| present.finds_silent(row.last_heard as u64, index(row.heartbeat_seconds)));
+    let present = present(state);
+    let mut quiet = fleet::quiet(db, present.backend_clock as i64).await?;
+    quiet.retain(|row| {
+        row.heartbeat_seconds == 0 || present.finds_silent(row.since as u64, index(row.heartbeat_seconds))
+    });
 
     let mut silent = Vec::new();
     for quiet in quiet.chunks(MOST_AT_ONCE) {
@@ -51,13 +52,26 @@ async fn newly_silent(state: &State, db: &mut Db) -> Result<Vec<(Arc<Device>, Fi
     Ok(silent)
 }
 
+fn present(state: &State) -> Present {
+    Present { listening_since: state.listening.since() as u64, ..Present::at(crate::now() as u64) }
+}
+
 /// By the sealed facts, whatever the columns of the search said.
 fn silence(device: &Device, facts: &Facts, present: Present) -> Option<Finding> {
-    let last_heard = facts.summary.last_heard? as u64;
-    let highest = index(facts.summary.highest_verified?);
-    let owes_heartbeat = facts.are_sound() && facts.dossier.retired().is_none() && !facts.summary.closed;
-    let is_silent = owes_heartbeat && present.finds_silent(last_heard, device.heartbeat_seconds());
-    is_silent.then(|| Finding::new(Detail::Silent { last_heard }, highest, highest))
+    let last_heard = facts.summary.last_heard.map(|time| time as u64);
+    let highest = facts.summary.highest_verified.map_or(0, index);
+    let is_awaited = facts.are_sound() && facts.dossier.retired().is_none() && !facts.summary.closed;
+    let is_silent = is_awaited && facts.dossier.duty.finds_silent(device.heartbeat_seconds(), last_heard, present);
+    is_silent.then(|| Finding::new(Detail::Silent { last_heard: last_heard.unwrap_or(0) }, highest, highest))
+}
+
+/// After a change of its state or its heartbeat.
+pub async fn review(commit: &mut Commit<'_>, device: &Device) -> Result<()> {
+    let facts = Facts::of(commit.state, &mut commit.db, device).await?;
+    match silence(device, &facts, present(commit.state)) {
+        Some(_) => Ok(()),
+        None => end(commit, &[device], Cause::Service).await,
+    }
 }
 
 /// With a share away its heartbeat could not verify, in whichever lane it waits.
@@ -66,8 +80,8 @@ async fn may_be_held_up(state: &State, db: &mut Db, device: &Device) -> Result<b
         && !queue::waiting(db, &[device.number]).await?.is_empty())
 }
 
-/// Resolves the silence of devices that have been heard from, or retired.
-pub async fn end(commit: &mut Commit<'_>, devices: &[&Device]) -> Result<()> {
+/// Resolves the silence of devices that have been heard from, or are no longer awaited.
+pub async fn end(commit: &mut Commit<'_>, devices: &[&Device], cause: Cause) -> Result<()> {
     if devices.is_empty() {
         return Ok(());
     }
@@ -78,5 +92,5 @@ pub async fn end(commit: &mut Commit<'_>, devices: &[&Device]) -> Result<()> {
         let device = stored.device.and_then(|number| by_number.get(&number).copied());
         turns.push(Turn { device, old: vec![stored], new: Vec::new() });
     }
-    reconcile_all(commit, turns).await
+    reconcile_all(commit, turns, cause).await
 }

@@ -6,7 +6,7 @@ use sealtrail_protocol::hash::short_hash;
 use super::{CERTIFICATION, CHECKPOINT, CSV, Digests, EVIDENCE, HEADS, NDJSON, PROOFS, REPORT, STATEMENT, manifest};
 
 /// With more, a bundle that somebody has unpacked and packed again could pass the limit on its files.
-pub const MOST_DEVICES: usize = 50;
+pub const MOST_DEVICES: usize = 1000;
 const OTHERS: &str = "data/devices/";
 
 /// The files of one device.

@@ -10,7 +10,7 @@ use zip::{CompressionMethod, ZipArchive};
 use super::litter::is_litter;
 use super::{BAGIT, SIGNATURE, TAG_MANIFEST};
 
-pub(super) const MAX_FILES: usize = 1000;
+pub(super) const MAX_FILES: usize = 20_000;
 /// The most that is read into memory at once, and the size from which a file can be a bomb.
 pub const SMALL_BYTES: u64 = 16 << 20;
 /// Deflate itself reaches about 1,030.

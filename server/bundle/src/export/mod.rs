@@ -141,7 +141,7 @@ pub fn export(
 fn is_empty(head: &Head, examined: &Examined) -> bool {
     let indexes = head.statement.indexes;
     examined.tally.entries == 0
-        && examined.stated.findings.is_empty()
+        && examined.stated.all_findings().next().is_none()
         && examined.stated.orders.iter().all(|order| order.entries.and(order.below) <= Some(indexes.first))
         && indexes.first > 0
         && indexes != IndexRange::NONE

@@ -45,6 +45,7 @@ pub fn prepare(source: &mut dyn Source, case: &Case) -> Result<(Head, Proofs), E
         proofs.stamped = prove::stamped(source, &checkpoint, stamped, trust)?;
     }
     let (entries_before, entries_after) = source.count_outside(indexes.inclusive(), checkpoint.size())?;
+    let explanations = source.unsigned_explanations(indexes.inclusive())?;
     let record = registration.0.record();
     let statement = Statement {
         version: request.version(),
@@ -58,7 +59,7 @@ pub fn prepare(source: &mut dyn Source, case: &Case) -> Result<(Head, Proofs), E
         entries_after,
         forked: false,
         basis: basis(trust, record),
-        particulars: has_heads.then(|| particulars(case, asked, expired_by)),
+        particulars: has_heads.then(|| Particulars { explanations, ..particulars(case, asked, expired_by) }),
     };
 
     let cuts: Vec<_> = witnessed.iter().flat_map(|head| head.cuts()).chain(request.kept_sizes.clone()).collect();
@@ -112,5 +113,6 @@ fn particulars(Case { request, bounds, trust, .. }: &Case, asked: IndexRange, ex
         max_head_age_seconds: trust.max_head_age_seconds,
         officers: trust.officers.clone(),
         expired_by,
+        explanations: Vec::new(),
     }
 }

@@ -45,7 +45,9 @@ fn clean_line(outcome: &Outcome) -> String {
     let withheld: u64 = outcome.devices().map(|(_, contents)| contents.withheld).sum();
     let erased: u64 = outcome.devices().map(|(report, _)| report.erased).sum();
     let expired: u64 = outcome.devices().map(|(report, _)| report.expired).sum();
+    let explained: u64 = outcome.devices().map(|(report, _)| report.explained.len() as u64).sum();
     let limits = [
+        (explained > 0).then(|| format!("has {} that an officer has explained", count(explained, "finding"))),
         (erased > 0).then(|| format!("lacks {} erased under order", count(erased, "payload"))),
         (expired > 0).then(|| format!("lacks {} that expired under order", entries(expired))),
         (withheld > 0).then(|| format!("withholds {}", count(withheld, "payload"))),
@@ -115,7 +117,7 @@ pub fn report_lines(report: &Report) -> Vec<String> {
     }
     let completeness = &report.completeness;
     let is_gap = |it: &Finding| matches!(it.detail, Detail::Missing | Detail::Tampered { genuine_present: false, .. });
-    lines.push(format!("Complete   {}", completeness.summary(findings.iter().any(is_gap), time)));
+    lines.push(format!("Complete   {}", completeness.summary(report.all_findings().any(is_gap), time)));
     if completeness.not_read > 0 {
         let count = entries(completeness.not_read);
         lines.push(format!("Not read   {count} that an earlier audit read; --full reads them again"));
@@ -124,6 +126,8 @@ pub fn report_lines(report: &Report) -> Vec<String> {
     lines.extend(report.orders.iter().map(|order| format!("  {}", order_line(order))));
     lines.push(format!("Findings   {}", if findings.is_empty() { "none".into() } else { findings.len().to_string() }));
     lines.extend(findings.iter().map(|finding| format!("  {}: {}", finding.detail.kind(), finding.summary())));
+    lines.extend((!report.explained.is_empty()).then(|| format!("Explained  {}", report.explained.len())));
+    lines.extend(report.explained.iter().map(|it| format!("  {}: {}", it.finding.detail.kind(), it.summary())));
     if !report.caveats.is_empty() {
         lines.push(format!("Caveats    {}", report.caveats.len()));
     }

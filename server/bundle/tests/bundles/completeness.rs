@@ -218,7 +218,8 @@ fn a_bundle_from_before_the_kept_head_is_refused_and_accuses_nobody() {
     };
     assert_eq!(kinds(&check(&kept, &store).unwrap()), ["nothing_kept"]);
     let head = store.model(NOW + HOUR, |model| model.prove(&Scope::WHOLE, &[]).head);
-    kept.devices.insert(store.device.id(), KeptHead { head, audited: NOW + HOUR, already_read: None });
+    kept.devices
+        .insert(store.device.id(), KeptHead { head, name: String::new(), audited: NOW + HOUR, already_read: None });
     assert!(check(&kept, &store).unwrap_err().to_string().contains("older than the heads"));
 }
 
@@ -236,7 +237,7 @@ fn a_kept_head_is_demanded_and_a_part_of_a_log_must_be_cut_for_it() {
     let head = store.model(START, |model| model.prove(&Scope::WHOLE, &[]).head);
     let size = head.size();
     let mut kept = KeptHeads::default();
-    kept.devices.insert(store.device.id(), KeptHead { head, audited: START, already_read: None });
+    kept.devices.insert(store.device.id(), KeptHead { head, name: String::new(), audited: START, already_read: None });
     let options = Options { kept: Some(&kept), ..Options::default() };
     store.grow(7..20);
 

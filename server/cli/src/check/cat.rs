@@ -63,6 +63,9 @@ fn explain(report: &Report) {
     for finding in &report.findings {
         terminal::say(format_args!("{}: {}", finding.detail.kind(), finding.summary()));
     }
+    for explained in &report.explained {
+        terminal::say(printable(format!("{}: {}", explained.finding.detail.kind(), explained.summary())));
+    }
     for caveat in &report.caveats {
         terminal::say(printable(format!("{}: {}", caveat.kind(), caveat.summary())));
     }

@@ -45,6 +45,8 @@ pub struct Checker<'a> {
     /// The device that the ledger shows for the name, if the backend showed another.
     displaced: Option<DeviceId>,
     pub shows_progress: bool,
+    /// The caller asks the backend about the whole fleet at once, and checks again those that it accuses.
+    pub skips_the_spotless: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -83,6 +85,7 @@ impl<'a> Checker<'a> {
             ledger: None,
             displaced: None,
             shows_progress: true,
+            skips_the_spotless: false,
         };
         if depth == Depth::WholeLedger || !checker.can_rely_on_witnesses(typed) {
             checker.read_ledger()?;
@@ -195,6 +198,7 @@ impl<'a> Checker<'a> {
         let mut heads = self.head_check(device);
         let orders = self.orders(device)?;
         let last_expired = orders.expiry().and_then(|(_, expiry)| expiry.last).map(|last| last.index);
+        let duty = orders.duty();
         heads.obey(&orders);
         check.obey(orders);
         let not_read =
@@ -219,16 +223,42 @@ impl<'a> Checker<'a> {
             Ok(checked.iter().try_for_each(&mut each)?)
         })?;
         // Reading the segments may have brought one to light.
-        word::false_commitments(self.client, &trust, device)?.into_iter().for_each(|finding| check.note(finding));
-
+        self.note_false_commitments(&mut check, &trust, device)?;
         let mut report = self.finish(check, device);
-        word::add_to(&mut report, self.client, device, last_seen, not_read)?;
+        let unsigned =
+            if self.asks_about(device) { word::add_findings(&mut report, self.client, device)? } else { Vec::new() };
+        word::add_counts(&mut report, device, last_seen, not_read);
         heads.finish(&mut report, &Vec::from_iter(self.history.iter().map(Listed::id)));
+        report.note_unsigned(&unsigned);
+        word::add_state(&mut report, device, duty);
         report.caveats.extend(heads.about_ledger_keys());
         report.completeness.not_read = not_read;
         let keep =
             head.and_then(|head| state::to_keep(&report, head, &self.inputs.trust, self.started, dropped_under_head));
         Ok((report, keep))
+    }
+
+    fn asks_about(&self, device: &Listed) -> bool {
+        !(self.skips_the_spotless && word::is_spotless(device))
+    }
+
+    fn note_false_commitments(&self, check: &mut LogCheck, trust: &Trust, device: &Listed) -> Result<()> {
+        if self.asks_about(device) {
+            word::false_commitments(self.client, trust, device)?.into_iter().for_each(|finding| check.note(finding));
+        }
+        Ok(())
+    }
+
+    /// Where the trust file lists officers, it takes an order to end the wait, unless a provisioner has replaced it.
+    fn is_retired(&self, device: &Listed) -> bool {
+        let Some(proof) = &self.plan(device).evidence.proof else {
+            return device.view.retired.is_some()
+                && (self.trust.officers.is_empty() || device.view.replaced_by.is_some());
+        };
+        let mut counted =
+            proof.registrations().filter(|(leaf, registration)| self.trust.counted_at(*leaf, registration));
+        let has_leaf = proof.records.iter().any(|record| matches!(record.leaf, Leaf::Retirement { .. }));
+        has_leaf && self.trust.officers.is_empty() || counted.any(|(_, it)| it.profile().replaces == Some(device.id()))
     }
 
     /// The trust file, with every share burnt if the backend's has them so.
@@ -242,7 +272,8 @@ impl<'a> Checker<'a> {
 
     fn begin<'c>(&self, trust: &'c Trust, device: &'c Listed) -> Result<LogCheck<'c>> {
         let plan = self.plan(device);
-        let mut declarations = word::declarations(self.client, device)?;
+        let mut declarations =
+            if self.asks_about(device) { word::declarations(self.client, device)? } else { Vec::new() };
         let under_head = plan.evidence.proof.as_ref().map(|proof| proof.declarations());
         let recorded = self.ledger.iter().map(|ledger| &ledger.declarations).chain(&under_head);
         declarations.extend(recorded.flat_map(|all| all.in_force()).map(|declared| declared.declaration.clone()));
@@ -255,23 +286,20 @@ impl<'a> Checker<'a> {
             (None, Some(held)) => check.hold_leaves_below(held.size()),
             (None, None) => {}
         }
-        word::false_commitments(self.client, trust, device)?.into_iter().for_each(|finding| check.note(finding));
+        self.note_false_commitments(&mut check, trust, device)?;
         Ok(check)
     }
 
     fn finish(&self, check: LogCheck, device: &Listed) -> Report {
         let plan = self.plan(device);
         let is_replaced = self.history.iter().any(|later| later.replaces() == Some(device.id()));
-        let is_retired = match &plan.evidence.proof {
-            Some(proof) => proof.records.iter().any(|record| matches!(record.leaf, Leaf::Retirement { .. })),
-            None => device.view.retired.is_some(),
-        };
+
         let present = Present {
             backend_clock: device.now.try_into().unwrap_or(0),
             own_clock: now(),
             listening_since: device.listening_since.try_into().unwrap_or(0),
         };
-        let mut report = check.finish((!is_replaced && !is_retired).then_some(present));
+        let mut report = check.finish((!is_replaced && !self.is_retired(device)).then_some(present));
         if let Some((_, read)) = plan.resume {
             report.findings = coalesce([&read.notices[..], &report.findings].concat());
             report.dropped += read.dropped;

@@ -44,9 +44,9 @@ pub struct Evidence {
     #[command(flatten)]
     witnesses: Witnesses,
     #[command(flatten)]
-    trust: TrustArg,
+    pub trust: TrustArg,
     #[command(flatten)]
-    client: ClientArgs,
+    pub client: ClientArgs,
 }
 
 #[derive(clap::Args)]

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use sealtrail_api::orders::{DeviceOrders, OrderLeaf};
 use sealtrail_client::Client;
-use sealtrail_verifier::order::Order;
+use sealtrail_verifier::Trust;
+use sealtrail_verifier::order::{Order, Orders};
 
 use crate::devices::{self, Listed};
 
@@ -16,6 +17,13 @@ pub fn listed(client: &Client, device: &Listed) -> Result<Vec<(u64, Order)>, sea
     }
     let listed: DeviceOrders = client.get(&device.path("orders"), &[])?;
     Ok(listed.leaves.iter().filter_map(OrderLeaf::decode).collect())
+}
+
+/// The same, as they stand under a trust file.
+pub fn judged(client: &Client, trust: &Trust, device: &Listed) -> Result<Orders> {
+    let signed = listed(client, device)?;
+    let orders = Orders::new(trust, device.id(), signed.iter().map(|(leaf, order)| (*leaf, order)));
+    Ok(orders.expired_by(device.view.expired_by))
 }
 
 /// Entries went while they were being read, under an order that the check may not have known.

@@ -24,13 +24,18 @@ pub fn to_keep(report: &Report, head: &SignedHead, trust: &Trust, audited: u64, 
         |caveat: &&Caveat| matches!(caveat, Caveat::NoQuorum { .. } | Caveat::OldHead { .. } | Caveat::BackendWasAway);
     let stands_on_its_own =
         |caveat: &Caveat| caveat.effect() != Effect::Undecided && !matches!(caveat, Caveat::RetiredKey { .. });
-    let is_settled = report.verdicts.verified == report.verdicts.total()
+    let is_settled = report.verdicts.pending + report.verdicts.after_compromise == 0
         && report.findings.iter().all(|it| it.detail.is_notice() || matches!(it.detail, Detail::Silent { .. }))
         && report.caveats.iter().filter(|caveat| !is_about_the_present(caveat)).all(stands_on_its_own);
     let notices = report.findings.iter().filter(|it| it.detail.is_notice());
     let notices = notices.filter(|notice| Some(notice.last_index) < head.holdings.highest_index()).copied().collect();
     let already_read = is_settled.then(|| AlreadyRead { trust: trust.fingerprint(), notices, dropped });
-    (report.completeness.basis != Basis::None).then(|| KeptHead { head: head.clone(), audited, already_read })
+    (report.completeness.basis != Basis::None).then(|| KeptHead {
+        head: head.clone(),
+        name: report.name.clone(),
+        audited,
+        already_read,
+    })
 }
 
 pub fn save(path: &Path, heads: impl IntoIterator<Item = KeptHead>) -> Result<()> {

@@ -53,6 +53,12 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Item>> {
             bail!("line {line} repeats the name {name:?} of line {first}");
         }
     }
+    let is_a_sum = |item: &&Item| {
+        ["total", "totals", "grand total", "sum"].contains(&item.name.to_lowercase().trim_end_matches(':'))
+    };
+    if let Some(Item { line, name, .. }) = items.last().filter(is_a_sum) {
+        bail!("line {line}, {name:?}, looks like a spreadsheet's sum: delete it, or move it up if it is a device");
+    }
     let (first, rest) = items.split_first().context("it holds no names")?;
     ensure!(
         headed.is_some() || !is_unlike(&first.name, &Vec::from_iter(rest.iter().map(|item| &item.name[..]))),
@@ -152,7 +158,8 @@ mod tests {
 
     #[test]
     fn a_list_that_could_be_misread_is_refused_by_its_line() {
-        let refusals: [(&[u8], &str); 12] = [
+        let refusals: [(&[u8], &str); 13] = [
+            (b"name,price\nSN-1,5\nTotal,5\n", "line 3, \"Total\", looks like"),
             (b"name\n1.23457E+11\n", "a spreadsheet has rounded"),
             (b"Serial number\nSN-1\n", "change it to `name`"),
             (b"#exported 2026\nSN-1\n", "line 1 is unlike the rest"),

@@ -29,7 +29,8 @@ use sealtrail_verifier::Trust;
 use unicode_normalization::{UnicodeNormalization, is_nfd};
 
 use self::delivery::{Delivery, Destination};
-use self::unit::{Unit, heartbeat_seconds};
+use self::unit::Unit;
+pub use self::unit::heartbeat_seconds;
 use crate::devices::{self, Listed};
 use crate::resolve::Resolver;
 use crate::settings::{TrustArg, fill_random, required};

@@ -33,6 +33,7 @@ pub fn run(provisioner: &Provisioner, units: &[Unit]) -> Result<()> {
 
     let done_before = units.len() - wanted.len();
     let relabelled = check_all(provisioner, &wanted)?;
+    check_spellings(&wanted, holders.values())?;
     plan(&wanted, done_before).iter().chain(&relabelled).for_each(|line| terminal::say(printable(line)));
     if args.dry_run {
         return Ok(());
@@ -67,6 +68,25 @@ fn check_all(provisioner: &Provisioner, units: &[&Unit]) -> Result<Vec<String>> 
         }
     }
     Ok(lines)
+}
+
+/// `Leeds` beside `leeds` would put devices outside their site's scope, and outside its audit.
+fn check_spellings<'d>(units: &[&Unit], known: impl Iterator<Item = &'d Listed>) -> Result<()> {
+    let mut in_use: HashSet<_> = known.flat_map(|device| Label::all_of(&device.view.labels)).collect();
+    let folded = |label: &Label| label.to_string().to_lowercase();
+    let mut spellings: HashMap<_, _> = in_use.iter().map(|label| (folded(label), label.clone())).collect();
+    for unit in units {
+        for label in Label::all_of(&unit.labels).filter(|label| in_use.insert(label.clone())) {
+            if let Some(other) = spellings.insert(folded(&label), label.clone()) {
+                bail!(
+                    "{:?} has the label {label}, and another device has {other}. Case counts: spell them alike, or \
+                     give that label afterwards with `sealtrail label`",
+                    unit.name
+                );
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A device that is to keep its name can be replaced only once by a list, or running that again would replace the new one.

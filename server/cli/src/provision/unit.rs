@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sealtrail_api::labels::{Label, LabelChange, Labels};
 use sealtrail_protocol::Parameters;
+use sealtrail_verifier::duty::heartbeat_in_words;
 
 use super::list::Item;
 
@@ -63,10 +64,7 @@ impl Unit {
     /// All but its name and its labels, in words.
     pub fn settings(&self) -> String {
         let Parameters { scheme, suite, shares, epoch_length, index_limit } = self.parameters;
-        let heartbeat = match self.heartbeat_seconds {
-            0 => "no heartbeat".into(),
-            seconds => format!("a heartbeat every {}", humantime::format_duration(Duration::from_secs(seconds.into()))),
-        };
+        let heartbeat = heartbeat_in_words(self.heartbeat_seconds);
         let replacing = if self.replaces.is_some() { ", replacing a device" } else { "" };
         format!(
             "{scheme} with {suite}, {shares} shares, epochs of {epoch_length}, {index_limit} indexes, {heartbeat}{replacing}"

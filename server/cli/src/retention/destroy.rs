@@ -10,7 +10,6 @@ use sealtrail_api::orders::{Executed, Execution};
 use sealtrail_verifier::head::SignedHead;
 use sealtrail_verifier::order::Order;
 
-use super::officer::{self, Officer, OfficerArgs};
 use super::plan::{Audit, Plan};
 use super::record::{Held, Record};
 use super::survey::{Goal, Survey};
@@ -18,6 +17,7 @@ use crate::check::log::{Checker, Depth};
 use crate::check::orders::{Overtaken, until_undisturbed};
 use crate::check::{Evidence, Inputs};
 use crate::devices::Listed;
+use crate::officer::{self, Officer, OfficerArgs};
 use crate::report::{print_json, print_lines};
 use crate::resolve::Resolver;
 use crate::settings::load_kept;
@@ -168,14 +168,7 @@ impl<'a> Run<'a> {
         plans.iter().for_each(|plan| preview.add_planned(plan));
         preview.device_lines().iter().for_each(|line| terminal::say(sealtrail_client::text::printable(line)));
         plans.iter().take(1).for_each(show_samples);
-        if self.options.yes || !io::stdin().is_terminal() {
-            return Ok(());
-        }
-
-        terminal::say("This cannot be undone. Type yes to go on:");
-        let mut answer = String::new();
-        io::stdin().read_line(&mut answer)?;
-        ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing was signed or destroyed");
+        ensure!(self.options.yes || terminal::agrees("This cannot be undone.")?, "nothing was signed or destroyed");
         Ok(())
     }
 

@@ -4,9 +4,9 @@ use anyhow::{Context, Result, ensure};
 use sealtrail_api::orders::{DeviceOrders, OrderLeaf};
 use sealtrail_verifier::order::{Action, Filed, OrderId, Orders};
 
-use super::officer::OfficerArgs;
 use super::order::{Desk, DeskArgs, Listing};
 use crate::devices::{LabelFilter, Listed};
+use crate::officer::OfficerArgs;
 use crate::settings::short_text;
 
 #[derive(clap::Args)]

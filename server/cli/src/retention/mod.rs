@@ -6,7 +6,7 @@
 mod destroy;
 mod found;
 mod hold;
-mod officer;
+
 mod order;
 mod plan;
 mod policy;

@@ -5,13 +5,13 @@ use sealtrail_bundle::lines::order_line;
 use sealtrail_client::{Client, ClientArgs};
 use sealtrail_protocol::DeviceId;
 use sealtrail_verifier::Trust;
-use sealtrail_verifier::ledger::Checkpoint;
-use sealtrail_verifier::order::{Action, Audited, Order, OrderId, OrderView, Orders, Void};
+
+use sealtrail_verifier::order::{Audited, Order, OrderId, OrderView, Orders, Void};
 use serde::Serialize;
 
-use super::officer::{self, OfficerArgs};
 use crate::check::orders;
 use crate::devices::Listed;
+use crate::officer::{self, OfficerArgs};
 use crate::report::{print_json, print_lines};
 use crate::resolve::Resolver;
 use crate::settings::TrustArg;
@@ -66,7 +66,7 @@ fn sign_again(desk: &Desk, name: &str, ids: &[OrderId], officer: &OfficerArgs) -
         if let Some(cause @ (Void::UnderHold | Void::LaterHead)) = filed.void {
             anyhow::bail!("no signature makes the order {id} count: {cause}");
         }
-        let needs_it = filed.lacks_a_current_officer() && filed.order.action != Action::Hold;
+        let needs_it = filed.lacks_a_current_officer() && !filed.order.action.only_forbids();
         signed.push((device, if needs_it { officer.sign_again(&filed.order) } else { filed.order.clone() }));
     }
     desk.file(&signed)
@@ -121,15 +121,12 @@ impl Desk<'_> {
     }
 
     pub fn orders(&self, device: &Listed) -> Result<Orders> {
-        let signed = orders::listed(&self.client, device)?;
-        let orders = Orders::new(&self.trust, device.id(), signed.iter().map(|(leaf, order)| (*leaf, order)));
-        Ok(orders.expired_by(device.view.expired_by))
+        orders::judged(&self.client, &self.trust, device)
     }
 
     /// A hold must not wait for an audit, so it names the latest checkpoint.
     pub fn latest(&self) -> Result<Audited> {
-        let note = self.client.get_bytes("/checkpoints/latest", &[])?;
-        Ok((&Checkpoint::verify(&note, &self.trust).context("the backend's checkpoint")?).into())
+        officer::latest(&self.client, &self.trust)
     }
 
     /// Places the orders, and prints them once they are witnessed.

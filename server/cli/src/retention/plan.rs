@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use sealtrail_client::Client;
 use sealtrail_verifier::caveat::Effect;
 use sealtrail_verifier::head::{Basis, EntryTree, Evidence, Proof, Scope};
-use sealtrail_verifier::order::{Action, Audited, Expiry, Filed, Indexes, Order, OrderView, Orders, Placed};
+use sealtrail_verifier::order::{Action, Audited, Expiry, Filed, Indexes, LastEntry, Order, OrderView, Orders, Placed};
 use sealtrail_verifier::{Caveat, Detail, Finding, Report};
 
 use super::survey::{Erase, Expire, Goal, Survey};
@@ -148,7 +148,8 @@ matches!(caveat, Caveat::Restored { has_lost_entries, has_lost_records, .. } if 
             subtrees: self.subtrees_below(client, proof, cut, plan.audited)?,
             last,
             dropped: before.dropped + segments().map(|notes| notes.dropped).sum::<u64>(),
-            findings: self.findings_below(cut, last.map(|last| last.index)),
+            findings: findings_below(self.report.all_findings(), cut, last),
+            explained: findings_below(self.report.explained.iter().map(|it| &it.finding), cut, last),
         };
         let highest = expiry.subtrees.iter().map(|placed| placed.subtree.highest_index).max();
         ensure!(highest == last.map(|last| last.index), TOO_NEW);
@@ -188,14 +189,6 @@ matches!(caveat, Caveat::Restored { has_lost_entries, has_lost_records, .. } if 
         Ok(below)
     }
 
-    fn findings_below(&self, cut: u32, last_verified: Option<u32>) -> Vec<Finding> {
-        let below = |finding: &Finding| match finding.detail {
-            Detail::Missing | Detail::PossiblyLost => finding.clipped(0, last_verified?),
-            _ => finding.clipped(0, cut - 1),
-        };
-        self.report.findings.iter().filter(|finding| is_about_entries(finding)).filter_map(below).collect()
-    }
-
     fn add_erasure(&self, erase: &Erase, cut: u32, plan: &mut Plan) -> Result<()> {
         let survey = &self.survey;
         let asked = match erase {
@@ -215,7 +208,7 @@ matches!(caveat, Caveat::Restored { has_lost_entries, has_lost_records, .. } if 
         ensure!(last_leaf < Some(plan.audited.size), TOO_NEW);
 
         // What was destroyed without an order must not come under this one.
-        let missing = self.report.findings.iter().filter(|finding| finding.detail == Detail::Missing);
+        let missing = self.report.all_findings().filter(|finding| finding.detail == Detail::Missing);
         let missing = missing.map(|finding| finding.first_index..=finding.last_index).collect();
         let beyond = Indexes::from_iter([0..=u32::MAX]).without(&Indexes::from_iter([first..=last]));
         let indexes = asked.without(&beyond).without(&survey.spared).without(&missing);
@@ -284,6 +277,17 @@ matches!(caveat, Caveat::Restored { has_lost_entries, has_lost_records, .. } if 
         let mut usable = self.orders.all().iter().filter(|filed| filed.void.is_none() && filed.order.reason == reason);
         usable.rfind(|filed| does_the_same(filed)).map(|filed| filed.order.clone())
     }
+}
+
+/// In index order.
+fn findings_below<'f>(all: impl Iterator<Item = &'f Finding>, cut: u32, last: Option<LastEntry>) -> Vec<Finding> {
+    let below = |finding: &Finding| match finding.detail {
+        Detail::Missing | Detail::PossiblyLost => finding.clipped(0, last?.index),
+        _ => finding.clipped(0, cut - 1),
+    };
+    let mut findings: Vec<_> = all.filter(|finding| is_about_entries(finding)).filter_map(below).collect();
+    findings.sort_by_key(|finding| finding.first_index);
+    findings
 }
 
 /// The others are about the present, and an audit works them out again.

@@ -112,7 +112,7 @@ impl Record {
                 (record.expired, record.expired_below) = (count, Some(expiry.below));
                 self.expired += count;
             }
-            Action::Hold | Action::Release(_) => {}
+            _ => {}
         }
         record
     }

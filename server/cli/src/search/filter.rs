@@ -62,7 +62,7 @@ impl Filter {
 }
 
 /// Unix milliseconds. Days and times with no zone are in UTC, as all that is printed is.
-fn moment(text: &str, now: u64) -> Result<u64, String> {
+pub fn moment(text: &str, now: u64) -> Result<u64, String> {
     let text = text.trim().to_lowercase();
     match &text[..] {
         "now" => return Ok(now),

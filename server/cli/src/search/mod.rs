@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::filter::Clock;
-pub use self::filter::Filter;
+pub use self::filter::{Filter, moment};
 use crate::devices::query;
 use crate::resolve::Resolver;
 use crate::settings::TrustArg;

@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sealtrail_api::event::{Body, Entry, Event, Order};
+use sealtrail_api::event::{Action, Body, Entry, Event, Order};
 use sealtrail_api::payload::Payload;
 use sealtrail_client::text::{is_unsafe, printable};
 
@@ -15,6 +15,7 @@ const SEVERITIES: [u8; 8] = [10, 9, 9, 7, 5, 3, 1, 0];
 const MESSAGE_LENGTH: usize = 1023;
 const CUSTOM_LENGTH: usize = 4000;
 const HOST_LENGTH: usize = 100;
+const ACTION_LENGTH: usize = 63;
 
 pub fn line(event: &Event) -> String {
     let body = &event.body;
@@ -78,6 +79,15 @@ fn add_specifics(line: &mut Line, body: &Body) {
             }
             line.text("suser", &order.person, MESSAGE_LENGTH);
             line.text("reason", &order.reason, MESSAGE_LENGTH);
+        }
+        Body::Action(Action { action }) => {
+            line.text("act", &action.action, ACTION_LENGTH);
+            line.text("suser", &action.actor, MESSAGE_LENGTH);
+            line.plain("suid", action.token);
+            line.plain("outcome", if action.has_failed() { "failure" } else { "success" });
+            line.plain("cnt", action.count);
+            line.plain("start", action.time);
+            line.plain("end", action.last.unwrap_or(action.time));
         }
         Body::Expired(expired) => {
             line.number("cn1", "firstPosition", Some(expired.first_position));

@@ -1,6 +1,6 @@
 //! The Elastic Common Schema. What it has no field for stands under `sealtrail`.
 
-use sealtrail_api::event::{Body, Change, Event, Order, Verdict};
+use sealtrail_api::event::{Action, Body, Change, Event, Order, Verdict};
 use serde_json::{Value, json};
 
 use super::{PRODUCT, PRODUCT_VERSION, own_fields};
@@ -18,6 +18,7 @@ pub fn document(event: &Event) -> Value {
         Body::Entry(_) => ("event", "host"),
         Body::Checkpoint(_) => ("state", "database"),
         Body::Order(_) | Body::Expired(_) => ("event", "database"),
+        Body::Action(_) => ("event", "api"),
     };
     let mut document = json!({
         "@timestamp": rfc3339(event.time),
@@ -63,6 +64,13 @@ fn add_specifics(document: &mut Value, body: &Body) {
             fields["action"] = json!(order.kind);
             fields["reason"] = json!(order.reason);
             document["user"] = json!({ "name": order.person });
+        }
+        Body::Action(Action { action }) => {
+            fields["action"] = json!(action.action);
+            fields["outcome"] = json!(if action.has_failed() { "failure" } else { "success" });
+            fields["start"] = json!(rfc3339(action.time as u64));
+            fields["end"] = json!(rfc3339(action.last.unwrap_or(action.time) as u64));
+            document["user"] = json!({ "id": action.token.to_string(), "name": action.actor });
         }
         Body::Checkpoint(_) | Body::Expired(_) => {}
     }

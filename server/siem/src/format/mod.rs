@@ -86,8 +86,11 @@ fn shorten(body: &mut Body) -> bool {
         Body::VerdictChanged(change) => shorten_text(&mut change.reason),
         // A part of the list would pass for the whole, so it goes in one piece. The API still has it.
         Body::Order(Order { order, .. }) => {
-            order.indexes.take_if(|list| list.len() > order.reason.len()).is_some() || shorten_text(&mut order.reason)
+            order.indexes.take_if(|list| list.len() > order.reason.len()).is_some()
+                || !std::mem::take(&mut order.findings).is_empty()
+                || shorten_text(&mut order.reason)
         }
+        Body::Action(event) => shorten_text(&mut event.action.detail),
         Body::Checkpoint(_) | Body::Expired(_) => false,
     }
 }

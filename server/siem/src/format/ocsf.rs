@@ -1,6 +1,6 @@
 //! OCSF: a finding is a Detection Finding. OCSF has no class for a device's free text, so the rest are Base Events.
 
-use sealtrail_api::event::{Body, Change, Event};
+use sealtrail_api::event::{Action, Body, Change, Event};
 use serde_json::{Value, json};
 
 use super::{PRODUCT, PRODUCT_VERSION, own_fields};
@@ -86,6 +86,15 @@ fn add_specifics(document: &mut Value, body: &Body) {
         }
         Body::VerdictChanged(change) => document["status_code"] = json!(change.to),
         Body::Order(event) => document["status_code"] = json!(event.order.kind),
+        Body::Action(Action { action }) => {
+            let (status_id, status) = if action.has_failed() { (2, "Failure") } else { (1, "Success") };
+            document["status_id"] = json!(status_id);
+            document["status"] = json!(status);
+            document["count"] = json!(action.count);
+            document["start_time"] = json!(action.time);
+            document["end_time"] = json!(action.last.unwrap_or(action.time));
+            document["actor"] = json!({ "user": { "uid": action.token.to_string(), "name": action.actor } });
+        }
         Body::Checkpoint(_) | Body::Expired(_) => {}
     }
 }

@@ -29,6 +29,7 @@ pub fn terminal_line(json: &Value) -> anyhow::Result<String> {
         Body::Checkpoint(_) => "checkpoint".to_owned(),
         Body::Order(_) => format!("ORDER {name}"),
         Body::Expired(_) => "expired".to_owned(),
+        Body::Action(_) => "action".to_owned(),
     };
     Ok(printable(format!("{} {heading}: {}", rfc3339(time), body.message())))
 }

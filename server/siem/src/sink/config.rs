@@ -115,7 +115,10 @@ impl SinkConfig {
             return Err(self.wrong("name", "it must be 1 to 64 letters, digits, dots, dashes or underscores"));
         }
         if self.events.as_ref().is_some_and(Vec::is_empty) {
-            return Err(self.wrong("events", "it lists nothing; leave it out to send every event"));
+            return Err(self.wrong("events", "it lists nothing; leave it out to send every event but actions"));
+        }
+        if self.wants(EventType::Action) && !self.scope.is_empty() {
+            return Err(self.wrong("events", "actions concern the whole fleet, and this sink has a `scope`"));
         }
         if let Some(setting) = self.misplaced_setting() {
             return Err(self.wrong(setting, format!("a {} sink has no such setting", self.sink_type)));
@@ -149,7 +152,7 @@ impl SinkConfig {
     }
 
     pub(super) fn wants(&self, event_type: EventType) -> bool {
-        self.events.as_ref().is_none_or(|wanted| wanted.contains(&event_type))
+        self.events.as_ref().map_or(event_type != EventType::Action, |wanted| wanted.contains(&event_type))
     }
 
     /// Reads the secret, and makes of it what the sink needs. No error quotes either setting: people paste the

@@ -1,6 +1,7 @@
 //! Events of every type, with text that tries to leave its line or its field.
 
 use sealtrail_api::Payload;
+use sealtrail_api::actions::Deed;
 use sealtrail_api::event::*;
 use serde_json::json;
 
@@ -109,9 +110,19 @@ pub fn events() -> Vec<Event> {
         "id": "1f".repeat(16), "kind": "erase", "state": "in_force", "leaf": 21, "time": 1_766_651_458_000_u64,
         "person": AWKWARD, "reason": AWKWARD, "officer": "5a".repeat(32), "audited_size": 20, "indexes": "7,10-20",
     });
+    let action = Deed {
+        time: 1_766_651_450_000,
+        token: 4,
+        actor: AWKWARD.into(),
+        action: Deed::FAILED_SIGN_IN.into(),
+        detail: AWKWARD.into(),
+        count: 3,
+        last: Some(1_766_651_458_000),
+    };
     let rest = [
         Body::Order(Order { device: device("pump"), order: serde_json::from_value(order).unwrap() }),
         Body::Expired(Expired { first_position: 3, last_position: 9 }),
+        Body::Action(Action { action }),
         Body::VerdictChanged(change),
         Body::Checkpoint(checkpoint),
     ];

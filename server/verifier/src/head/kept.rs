@@ -34,13 +34,16 @@ pub struct KeptHeads {
 #[serde(deny_unknown_fields)]
 pub struct KeptHead {
     pub head: SignedHead,
+    /// The device's, to say which has vanished.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
     /// When the audit began, by the auditor's clock, in Unix milliseconds.
     pub audited: u64,
     /// Absent if the next audit must read everything again.
     pub already_read: Option<AlreadyRead>,
 }
 
-/// What an audit found up to the head's highest index, which was no more than notices.
+/// What an audit found up to the head's highest index, which was no more than notices and what officers had explained.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AlreadyRead {

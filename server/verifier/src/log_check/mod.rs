@@ -19,7 +19,7 @@ use crate::finding::{Counts, Detail, Finding, Verdict, coalesce};
 use crate::head::Completeness;
 use crate::judge::{Comcs, Decision, Judge, Offline, Policy};
 use crate::ledger::{Checkpoint, EntryLeaf};
-use crate::order::Orders;
+use crate::order::{Explanations, Orders};
 use crate::pulse::{Health, Present, Pulse};
 use crate::report::Report;
 use crate::segment::{Content, Row, Segment};
@@ -86,12 +86,14 @@ impl<'a> LogCheck<'a> {
             expired: 0,
             orders: Vec::new(),
             findings: Vec::new(),
+            explained: Vec::new(),
             caveats: Vec::new(),
             highest_index: None,
             dropped: 0,
             closed: false,
             under_checkpoint: None,
             completeness: Completeness::default(),
+            explanations: Explanations::default(),
         };
         if provisioner == Standing::Retired {
             let key = registration.provisioner().to_string();
@@ -209,7 +211,7 @@ impl<'a> LogCheck<'a> {
         let mut checked = Vec::with_capacity(rows.len());
         for open in &rows {
             while let Some(index) = lost.next_if(|index| *index <= open.claim.index) {
-                self.continuity.push(index, Sighting::Lost);
+                self.lose(index);
             }
             checked.extend(self.sight(open));
             self.last_index = Some(open.claim.index);
@@ -222,7 +224,7 @@ impl<'a> LogCheck<'a> {
         self.pass_expired_leaves();
         self.count_expired();
         for (_, leaf) in self.held.take_through(u32::MAX) {
-            self.continuity.push(leaf.index, Sighting::Lost);
+            self.lose(leaf.index);
         }
         self.take_pulse(present);
         let mut report = self.report;
@@ -285,7 +287,7 @@ impl<'a> LogCheck<'a> {
     fn sight<'s>(&mut self, open: &Open<'s>) -> Option<Checked<'s>> {
         let Open { row, claim, entry, decision, place, .. } = *open;
         if open.is_lost() || open.is_erased() && open.order.is_none() {
-            self.continuity.push(claim.index, Sighting::Lost);
+            self.lose(claim.index);
             return None;
         }
         let is_held = place.held.is_some();
@@ -308,6 +310,9 @@ impl<'a> LogCheck<'a> {
             }
         };
         self.continuity.push(claim.index, sighting);
+        if sighting != Sighting::Pending {
+            self.report.explanations.see(&claim, decision == Decision::Verified);
+        }
         if !self.scope.contains(&claim.index) {
             return None;
         }
@@ -326,6 +331,12 @@ impl<'a> LogCheck<'a> {
         Some(Checked { row, claim, entry, verdict })
     }
 
+    /// A leaf at this index has no entry.
+    fn lose(&mut self, index: u32) {
+        self.continuity.push(index, Sighting::Lost);
+        self.report.explanations.see_loss(index);
+    }
+
     fn hear(&mut self, open: &Open, marker: Marker) {
         self.report.highest_index = Some(open.claim.index);
         self.report.closed = marker == Marker::Close;
@@ -339,13 +350,21 @@ impl<'a> LogCheck<'a> {
     }
 
     fn take_pulse(&mut self, present: Option<Present>) {
-        let heartbeat_seconds = self.registration.profile().heartbeat_seconds;
+        let promised = self.registration.profile().heartbeat_seconds;
+        let duty = self.orders.duty();
         // An entry that is still pending may be the heartbeat.
-        if heartbeat_seconds == 0 || self.report.closed || self.report.verdicts.pending > 0 {
+        if self.report.closed || self.report.verdicts.pending > 0 {
             return;
         }
-        let Some(index) = self.report.highest_index else { return self.report.caution(Caveat::NeverHeard) };
-        match present.map_or(Health::Alive, |present| self.pulse.health(heartbeat_seconds, present)) {
+        let Some(index) = self.report.highest_index else {
+            if present.is_some_and(|present| duty.finds_silent(promised, None, present)) {
+                self.note(Finding::new(Detail::Silent { last_heard: 0 }, 0, 0));
+            } else if duty.heartbeat_seconds(promised) > 0 && duty.awaited_from().is_some() {
+                self.report.caution(Caveat::NeverHeard);
+            }
+            return;
+        };
+        match present.map_or(Health::Alive, |present| self.pulse.health(duty, promised, present)) {
             Health::Alive => {}
             Health::Silent { last_heard } => self.note(Finding::new(Detail::Silent { last_heard }, index, index)),
             Health::BackendWasAway => self.report.caution(Caveat::BackendWasAway),

@@ -7,7 +7,7 @@ use super::open::Open;
 use crate::caveat::Caveat;
 use crate::finding::{Detail, Finding};
 use crate::judge::Decision;
-use crate::order::{Action, Filed, OrderState, OrderView, Orders, is_protected};
+use crate::order::{Action, Explanations, Filed, OrderState, OrderView, Orders, is_protected};
 
 impl LogCheck<'_> {
     /// Call it before the first segment. If an expiry was carried out, the log goes on from what its order says.
@@ -28,6 +28,7 @@ impl LogCheck<'_> {
             self.report.closed = expiry.last.is_some_and(|last| last.is_close);
             expiry.last.iter().for_each(|last| self.pulse.hear(None, last.received, false));
         }
+        self.report.explanations = Explanations::of(&orders);
         self.orders = orders;
     }
 
@@ -72,8 +73,10 @@ impl LogCheck<'_> {
     pub(super) fn pass_expired_leaves(&mut self) {
         let Some((filed, expiry)) = self.orders.expiry().filter(|(_, expiry)| expiry.below > 0) else { return };
         for (number, leaf) in self.held.take_through(expiry.below - 1) {
-            let is_late = number >= filed.order.audited.size;
-            self.report.findings.extend(is_late.then(|| Finding::new(Detail::Missing, leaf.index, leaf.index)));
+            if number >= filed.order.audited.size {
+                self.report.findings.push(Finding::new(Detail::Missing, leaf.index, leaf.index));
+                self.report.explanations.see_loss(leaf.index);
+            }
         }
     }
 

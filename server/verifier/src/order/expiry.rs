@@ -2,6 +2,7 @@
 
 use sealtrail_protocol::Parameters;
 use sealtrail_protocol::codec::{FormatError, Reader, put_bytes, put_count};
+use serde::{Deserialize, Serialize};
 
 use crate::continuity::Continuity;
 use crate::finding::{Detail, Finding};
@@ -42,6 +43,17 @@ pub struct Expiry {
     pub dropped: u64,
     /// Those that stood below the cut. A gap after `last` is left out, since what follows it may yet explain it.
     pub findings: Vec<Finding>,
+    /// Those of them that were explained, with all their evidence, when the officer signed.
+    pub explained: Vec<Finding>,
+}
+
+/// A finding in an order's JSON.
+#[derive(Serialize, Deserialize)]
+struct Carried {
+    #[serde(flatten)]
+    finding: Finding,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    explained: bool,
 }
 
 impl Expiry {
@@ -80,7 +92,8 @@ impl Expiry {
             out.push(is_close.into());
         }
         out.extend(self.dropped.to_le_bytes());
-        put_bytes(out, &serde_json::to_vec(&self.findings).expect("every key is text"));
+        let carried = self.findings.iter().map(|it| Carried { finding: *it, explained: self.explained.contains(it) });
+        put_bytes(out, &serde_json::to_vec(&Vec::from_iter(carried)).expect("every key is text"));
     }
 
     pub fn read(reader: &mut Reader) -> Result<Self, FormatError> {
@@ -88,14 +101,17 @@ impl Expiry {
         let last = |reader: &mut Reader| {
             Ok(LastEntry { index: reader.u32()?, received: reader.u64()?, is_close: reader.flag()? })
         };
-        let expiry = Self {
+        let mut expiry = Self {
             below: reader.u32()?,
             subtrees: (0..reader.u32()?).map(|_| placed(reader)).collect::<Result<_, _>>()?,
             last: reader.flag()?.then(|| last(reader)).transpose()?,
             dropped: reader.u64()?,
-            findings: serde_json::from_slice(reader.bytes()?)
-                .map_err(|_| reader.malformed("its findings cannot be read"))?,
+            ..Self::default()
         };
+        let carried: Vec<Carried> =
+            serde_json::from_slice(reader.bytes()?).map_err(|_| reader.malformed("its findings cannot be read"))?;
+        expiry.findings = carried.iter().map(|it| it.finding).collect();
+        expiry.explained = carried.iter().filter(|it| it.explained).map(|it| it.finding).collect();
         if expiry.is_consistent() { Ok(expiry) } else { Err(reader.malformed("its expiry contradicts itself")) }
     }
 

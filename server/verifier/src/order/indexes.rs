@@ -51,6 +51,10 @@ impl Indexes {
         self.next_from(*run.start()).is_some_and(|next| next <= *run.end())
     }
 
+    pub fn covers(&self, run: RangeInclusive<u32>) -> bool {
+        Self::from_iter([run]).without(self).is_empty()
+    }
+
     /// Adds an index that is no lower than any in it.
     pub fn push(&mut self, index: u32) {
         match self.0.last_mut() {

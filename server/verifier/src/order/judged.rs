@@ -1,12 +1,14 @@
 //! Which of a device's orders count under a trust file, and what they cover.
 
 use std::collections::{BTreeMap, HashMap};
+use std::mem::discriminant;
 
 use sealtrail_protocol::DeviceId;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Expiry, Order, OrderId};
 use crate::caveat::Caveat;
+use crate::duty::{Duty, Setting};
 use crate::standing::{KeyRole, Standing};
 use crate::trust::Trust;
 
@@ -45,7 +47,7 @@ pub struct Filed {
     /// The leaf of that signature.
     pub signed_in: u64,
     pub void: Option<Void>,
-    /// For a hold: a release that counts has ended it.
+    /// For a hold or an explanation: a later order has ended it.
     pub is_released: bool,
     /// The key was retired, and nobody noted when.
     has_retired_key: bool,
@@ -103,6 +105,7 @@ impl Orders {
             }
         }
         apply_holds(&mut filed);
+        apply_withdrawals(&mut filed);
         Self { filed, expired_by: None }
     }
 
@@ -139,18 +142,46 @@ impl Orders {
         self.expiry().map_or(0, |(_, expiry)| expiry.below)
     }
 
-    /// Whether a later expiry covers all that it did.
+    /// What they say of when the device must be heard from.
+    pub fn duty(&self) -> Duty {
+        let mut duty = Duty::default();
+        for filed in self.filed.iter().filter(|filed| filed.void.is_none() && !self.is_superseded(filed)) {
+            let since = filed.order.time;
+            match filed.order.action {
+                Action::Service(value) => duty.service = Some(Setting { value, since, is_ordered: true }),
+                Action::Heartbeat(value) => duty.heartbeat = Some(Setting { value, since, is_ordered: true }),
+                _ => {}
+            }
+        }
+        duty
+    }
+
+    /// Whether an officer signed another of its kind later. That goes by the heads that they name, since the operator
+    /// can place an old order late. Revoking an officer does not bring back what their order had replaced.
+    fn is_replaced(&self, filed: &Filed) -> bool {
+        let rank = |filed: &Filed| (filed.order.audited.size, filed.leaf);
+        self.filed.iter().any(|other| {
+            discriminant(&other.order.action) == discriminant(&filed.order.action)
+                && matches!(other.void, None | Some(Void::OfficerOutOfService))
+                && rank(other) > rank(filed)
+        })
+    }
+
+    /// Whether a later expiry covers all that it did, or a later state or heartbeat has taken its place.
     pub fn is_superseded(&self, filed: &Filed) -> bool {
         match &filed.order.action {
             Action::Erase(indexes) => indexes.last() < Some(self.cut()),
             Action::Expire(expiry) => expiry.below <= self.cut() && Some(filed.leaf) != self.expired_by,
-            Action::Hold | Action::Release(_) => false,
+            Action::Service(_) | Action::Heartbeat(_) => self.is_replaced(filed),
+            Action::Hold | Action::Release(_) | Action::Explain(_) | Action::Withdraw(_) => false,
         }
     }
 
     pub(crate) fn caveats(&self) -> impl Iterator<Item = Caveat> {
-        let matters = |filed: &&Filed| filed.order.action != Action::Hold && !self.is_superseded(filed);
+        let matters =
+            |filed: &&Filed| !filed.order.action.only_forbids() && !filed.is_released && !self.is_superseded(filed);
         self.filed.iter().filter(matters).filter_map(|filed| match filed.void {
+            Some(cause) if filed.order.action.quiets() => Some(Caveat::IgnoredOrder { order: filed.id, cause }),
             Some(cause) => Some(Caveat::VoidOrder { order: filed.id, cause }),
             None => filed
                 .has_retired_key
@@ -173,6 +204,17 @@ fn apply_holds(filed: &mut [Filed]) {
             Action::Erase(_) | Action::Expire(_) => {
                 filed[place].void = (!standing.is_empty()).then_some(Void::UnderHold)
             }
+            Action::Explain(_) | Action::Withdraw(_) | Action::Service(_) | Action::Heartbeat(_) => {}
         }
+    }
+}
+
+/// Like a hold, a withdrawal stands whoever signed it.
+fn apply_withdrawals(filed: &mut [Filed]) {
+    for place in 0..filed.len() {
+        let Action::Withdraw(id) = filed[place].order.action else { continue };
+        filed[place].void = None;
+        let named = filed.iter_mut().find(|it| it.id == id && matches!(it.order.action, Action::Explain(_)));
+        named.into_iter().for_each(|explanation| explanation.is_released = true);
     }
 }

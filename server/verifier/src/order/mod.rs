@@ -1,14 +1,16 @@
-//! Orders: an officer's signed word that payloads may be erased, that the start of a log may expire, or that nothing may.
+//! Orders: an officer's signed word that entries may go, or may not, that a finding is innocent, or how a device stands.
 //!
-//! An [`Order`] is a leaf of the ledger. [`Orders`] judges all of one device's. `docs/completeness.md` gives the bytes.
+//! An [`Order`] is a leaf of the ledger. [`Orders`] judges all of one device's. `docs/orders.md` gives the bytes.
 
 mod expiry;
+mod explanation;
 mod indexes;
 mod judged;
 mod signed;
 mod view;
 
 pub use expiry::{Expiry, LastEntry, Placed};
+pub use explanation::{CopyId, Explanation, Explanations};
 pub use indexes::Indexes;
 pub use judged::{Filed, Orders, Void};
 pub use signed::{Action, Audited, MAX_ORDER_BYTES, MAX_TEXT_BYTES, Order, OrderId, Terms};

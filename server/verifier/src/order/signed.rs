@@ -2,11 +2,12 @@
 
 use ed25519_dalek::{Signer, SigningKey};
 use sealtrail_protocol::DeviceId;
-use sealtrail_protocol::codec::{FormatError, Reader, put_bytes};
+use sealtrail_protocol::codec::{FormatError, Reader, put_bytes, put_count};
 use sealtrail_protocol::hash::{hash, short_hash};
 use sealtrail_protocol::registration::PublicKey;
 
-use super::{Expiry, Indexes};
+use super::{Expiry, Explanation, Indexes};
+use crate::duty::Service;
 use crate::ledger::{Checkpoint, Hash};
 
 /// The version of a leaf, and the type of this one.
@@ -31,11 +32,27 @@ pub enum Action {
     /// Forbids those two until it is released.
     Hold,
     Release(OrderId),
+    Explain(Vec<Explanation>),
+    /// Takes an explanation back.
+    Withdraw(OrderId),
+    Service(Service),
+    /// In seconds, or 0 for none.
+    Heartbeat(u32),
 }
 
 impl Action {
     pub fn destroys(&self) -> bool {
         matches!(self, Self::Erase(_) | Self::Expire(_))
+    }
+
+    /// Whether it can keep a finding from failing a check.
+    pub fn quiets(&self) -> bool {
+        matches!(self, Self::Explain(_) | Self::Service(_) | Self::Heartbeat(_))
+    }
+
+    /// Such an order needs no officer's authority.
+    pub fn only_forbids(&self) -> bool {
+        matches!(self, Self::Hold | Self::Withdraw(_))
     }
 
     fn write(&self, out: &mut Vec<u8>) {
@@ -53,6 +70,26 @@ impl Action {
                 out.push(4);
                 out.extend(hold.0);
             }
+            Self::Explain(explanations) => {
+                out.push(5);
+                put_count(out, explanations.len());
+                explanations.iter().for_each(|explanation| explanation.write(out));
+            }
+            Self::Withdraw(explanation) => {
+                out.push(6);
+                out.extend(explanation.0);
+            }
+            Self::Service(Service::InStock) => out.extend([7, 1]),
+            Self::Service(Service::InService) => out.extend([7, 2]),
+            Self::Service(Service::Paused { until }) => {
+                out.extend([7, 3]);
+                out.extend(until.to_le_bytes());
+            }
+            Self::Service(Service::Retired) => out.extend([7, 4]),
+            Self::Heartbeat(seconds) => {
+                out.push(8);
+                out.extend(seconds.to_le_bytes());
+            }
         }
     }
 
@@ -62,8 +99,22 @@ impl Action {
             2 => Expiry::read(reader).map(Self::Expire),
             3 => Ok(Self::Hold),
             4 => Ok(Self::Release(OrderId(reader.array()?))),
+            5 => (0..reader.u32()?).map(|_| Explanation::read(reader)).collect::<Result<_, _>>().map(Self::Explain),
+            6 => Ok(Self::Withdraw(OrderId(reader.array()?))),
+            7 => read_service(reader).map(Self::Service),
+            8 => reader.u32().map(Self::Heartbeat),
             _ => Err(reader.malformed("it is of no known kind")),
         }
+    }
+}
+
+fn read_service(reader: &mut Reader) -> Result<Service, FormatError> {
+    match reader.u8()? {
+        1 => Ok(Service::InStock),
+        2 => Ok(Service::InService),
+        3 => Ok(Service::Paused { until: reader.u64()? }),
+        4 => Ok(Service::Retired),
+        _ => Err(reader.malformed("it names no known state")),
     }
 }
 

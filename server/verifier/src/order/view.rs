@@ -4,6 +4,11 @@ use sealtrail_protocol::registration::PublicKey;
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Filed, OrderId, Orders, Void};
+use crate::duty::{Service, heartbeat_in_words};
+use crate::finding::Finding;
+
+/// A subject names no more findings than this.
+const MOST_NAMED: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -13,6 +18,10 @@ pub enum OrderKind {
     Expire,
     Hold,
     Release,
+    Explain,
+    Withdraw,
+    Service,
+    Heartbeat,
 }
 
 impl std::fmt::Display for OrderKind {
@@ -22,6 +31,10 @@ impl std::fmt::Display for OrderKind {
             Self::Expire => "expire",
             Self::Hold => "hold",
             Self::Release => "release",
+            Self::Explain => "explain",
+            Self::Withdraw => "withdraw",
+            Self::Service => "service",
+            Self::Heartbeat => "heartbeat",
         })
     }
 }
@@ -33,9 +46,9 @@ pub enum OrderState {
     InForce,
     /// Some of what it covers is still there. Of an erasure, only a check of the log can tell.
     NotCarriedOut,
-    /// A hold that has ended.
+    /// A hold that has ended, or an explanation that was withdrawn.
     Released,
-    /// A later expiry covers all that it did.
+    /// A later expiry covers all that it did, or a later state or heartbeat has taken its place.
     Superseded,
     /// It covers nothing.
     Void,
@@ -70,6 +83,18 @@ pub struct OrderView {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub hold: Option<OrderId>,
+    /// Of an explanation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// Of a withdrawal: the explanation that it takes back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub explanation: Option<OrderId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service: Option<Service>,
+    /// 0 for no heartbeat.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heartbeat_seconds: Option<u32>,
     /// In a report: how many of its erased or expired entries this order accounts for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub entries: Option<u64>,
@@ -78,13 +103,25 @@ pub struct OrderView {
 impl OrderView {
     /// What it orders, in a few words.
     pub fn subject(&self) -> String {
-        match (&self.indexes, self.below, self.hold) {
-            (Some(indexes), _, _) => format!("erase the payloads at indexes {indexes}"),
-            (_, Some(below), _) => format!("expire everything below index {below}"),
-            (_, _, Some(hold)) => format!("release the hold {hold}"),
-            _ if self.kind == OrderKind::Hold => "legal hold".into(),
+        let subjects = [
+            self.indexes.as_ref().map(|indexes| format!("erase the payloads at indexes {indexes}")),
+            self.below.map(|below| format!("expire everything below index {below}")),
+            self.hold.map(|hold| format!("release the hold {hold}")),
+            self.explanation.map(|explanation| format!("withdraw the explanation {explanation}")),
+            self.service.map(|service| format!("the device is {service}")),
+            self.heartbeat_seconds.map(|seconds| format!("expect {}", heartbeat_in_words(seconds))),
+        ];
+        subjects.into_iter().flatten().next().unwrap_or_else(|| match self.kind {
+            OrderKind::Hold => "legal hold".into(),
+            OrderKind::Explain => self.explained(),
             _ => "erase payloads".into(),
-        }
+        })
+    }
+
+    fn explained(&self) -> String {
+        let mut named: Vec<_> = self.findings.iter().take(MOST_NAMED).map(Finding::in_brief).collect();
+        named.extend(self.findings.get(MOST_NAMED).map(|_| format!("{} more", self.findings.len() - MOST_NAMED)));
+        format!("explain {}", if named.is_empty() { "findings".into() } else { named.join(", ") })
     }
 
     /// What became of it, unless it is simply in force.
@@ -92,6 +129,10 @@ impl OrderView {
         Some(match self.state {
             OrderState::InForce => return None,
             OrderState::NotCarriedOut => "not carried out in full".into(),
+            OrderState::Released if self.kind == OrderKind::Explain => "withdrawn".into(),
+            OrderState::Superseded if self.service.is_some() || self.heartbeat_seconds.is_some() => {
+                "replaced by a later order".into()
+            }
             OrderState::Released => "released".into(),
             OrderState::Superseded => "superseded by a later expiry".into(),
             OrderState::Void => format!("void: {}", self.void?),
@@ -106,22 +147,16 @@ impl Orders {
 
     pub fn view(&self, filed: &Filed) -> OrderView {
         let order = &filed.order;
-        let (kind, indexes, below, hold) = match &order.action {
-            Action::Erase(indexes) => (OrderKind::Erase, Some(indexes.to_string()), None, None),
-            Action::Expire(expiry) => (OrderKind::Expire, None, Some(expiry.below), None),
-            Action::Hold => (OrderKind::Hold, None, None, None),
-            Action::Release(hold) => (OrderKind::Release, None, None, Some(*hold)),
-        };
-        let state = match below {
+        let state = match &order.action {
             _ if self.is_superseded(filed) => OrderState::Superseded,
             _ if filed.void.is_some() => OrderState::Void,
             _ if filed.is_released => OrderState::Released,
-            Some(below) if below > self.cut() => OrderState::NotCarriedOut,
+            Action::Expire(expiry) if expiry.below > self.cut() => OrderState::NotCarriedOut,
             _ => OrderState::InForce,
         };
-        OrderView {
+        let hold = OrderView {
             id: filed.id,
-            kind,
+            kind: OrderKind::Hold,
             state,
             void: filed.void,
             leaf: filed.signed_in,
@@ -130,10 +165,28 @@ impl Orders {
             reason: order.reason.clone(),
             officer: order.officer(),
             audited_size: order.audited.size,
-            indexes,
-            below,
-            hold,
+            indexes: None,
+            below: None,
+            hold: None,
+            findings: Vec::new(),
+            explanation: None,
+            service: None,
+            heartbeat_seconds: None,
             entries: None,
+        };
+        match &order.action {
+            Action::Erase(indexes) => OrderView { kind: OrderKind::Erase, indexes: Some(indexes.to_string()), ..hold },
+            Action::Expire(expiry) => OrderView { kind: OrderKind::Expire, below: Some(expiry.below), ..hold },
+            Action::Hold => hold,
+            Action::Release(id) => OrderView { kind: OrderKind::Release, hold: Some(*id), ..hold },
+            Action::Explain(all) => {
+                OrderView { kind: OrderKind::Explain, findings: all.iter().map(|it| it.finding).collect(), ..hold }
+            }
+            Action::Withdraw(id) => OrderView { kind: OrderKind::Withdraw, explanation: Some(*id), ..hold },
+            Action::Service(service) => OrderView { kind: OrderKind::Service, service: Some(*service), ..hold },
+            Action::Heartbeat(seconds) => {
+                OrderView { kind: OrderKind::Heartbeat, heartbeat_seconds: Some(*seconds), ..hold }
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use sealtrail_verifier::{Detail, Finding};
 use super::census::Mismatches;
 use super::{Pass, stand_back};
 use crate::expired;
-use crate::findings::reconcile;
+use crate::findings::{Cause, Turn, reconcile};
 use crate::ledger::{Commit, leaves};
 use crate::state::State;
 use crate::store::findings::{self, StoredFinding};
@@ -131,7 +131,7 @@ pub async fn report(state: &State, found: &Mismatches, whole: bool) -> anyhow::R
         if whole || old.is_empty() {
             let new = found.get(&subject).map(as_finding).into_iter().collect();
             let device = subject.and_then(|number| devices.get(&number));
-            reconcile(&mut commit, device.map(|device| &**device), old, new).await?;
+            reconcile(&mut commit, Turn { device: device.map(|device| &**device), old, new }, Cause::Scrub).await?;
         }
     }
     commit.finish().await

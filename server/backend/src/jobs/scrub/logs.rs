@@ -11,7 +11,7 @@ use super::census::Census;
 use super::redecide::redecide;
 use super::{complain, stand_back};
 use crate::facts::Facts;
-use crate::findings::reconcile;
+use crate::findings::{Cause, Turn, reconcile};
 use crate::ledger::Commit;
 use crate::orders;
 use crate::state::State;
@@ -176,12 +176,12 @@ async fn restore_findings(state: &State, device: &Device, found: &[Finding]) -> 
     }
 
     let mut commit = Commit::begin(state).await?;
-    review::review(&mut commit, Disturbed::around(differing)).await?;
+    review::review(&mut commit, Disturbed::around(differing, Cause::Scrub)).await?;
     let mut old = findings::open_on(&mut commit.db, state.seal(), device.number).await?;
     old.retain(|stored| !stored.is_sound || matches!(stored.finding.detail, Detail::FalseCommitment(_)));
     let mut new = accusations(&mut commit.db, device).await?;
     new.extend(old.iter().filter(|stored| stored.is_sound).map(|stored| stored.finding));
-    reconcile(&mut commit, Some(device), old, coalesce(new)).await?;
+    reconcile(&mut commit, Turn { device: Some(device), old, new: coalesce(new) }, Cause::Scrub).await?;
     commit.finish().await
 }
 

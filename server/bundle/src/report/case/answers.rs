@@ -36,7 +36,7 @@ impl Case<'_> {
 
 impl Exhibit<'_> {
     fn has_finding(&self, is_it: impl Fn(Detail) -> bool) -> bool {
-        self.report.findings.iter().any(|finding| is_it(finding.detail))
+        self.report.all_findings().any(|finding| is_it(finding.detail))
     }
 
     fn genuineness(&self) -> String {

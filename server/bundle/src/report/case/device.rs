@@ -2,7 +2,7 @@
 
 use sealtrail_protocol::ComcId;
 use sealtrail_verifier::order::OrderView;
-use sealtrail_verifier::{Detail, Finding, Mode};
+use sealtrail_verifier::{Detail, Explained, Finding, Mode, Report};
 
 use super::{Case, Exhibit, Facts, rows};
 use crate::IndexRange;
@@ -13,6 +13,8 @@ use crate::report::text::{entries, grouped, html};
 
 /// The checker's lines and its JSON have all of them.
 const MAX_FINDINGS: usize = 1000;
+/// Over all devices, so that a checker can hold the page in memory.
+const MAX_FINDINGS_IN_ALL: usize = 50_000;
 
 impl Case<'_> {
     pub(super) fn section(&self, exhibit: &Exhibit, number: u32) -> String {
@@ -34,12 +36,15 @@ impl Case<'_> {
     }
 
     fn findings(&self, exhibit: &Exhibit) -> String {
-        let findings = &exhibit.report.findings;
-        if findings.is_empty() {
+        let Report { findings, explained, .. } = &exhibit.report;
+        let all = findings.iter().map(|it| (it, None)).chain(explained.iter().map(|it| (&it.finding, Some(it))));
+        let most = MAX_FINDINGS.min(MAX_FINDINGS_IN_ALL / self.exhibits.len());
+        let rows: String =
+            all.take(most).map(|(finding, explained)| self.finding(exhibit, finding, explained)).collect();
+        if rows.is_empty() {
             return "<p>None.</p>".into();
         }
-        let rows: String = findings.iter().take(MAX_FINDINGS).map(|finding| self.finding(exhibit, finding)).collect();
-        let more = match findings.len().saturating_sub(MAX_FINDINGS) {
+        let more = match (findings.len() + explained.len()).saturating_sub(most) {
             0 => String::new(),
             more => format!("\n<p>There are {} more. The checker lists them all.</p>", grouped(more as u64)),
         };
@@ -47,7 +52,7 @@ impl Case<'_> {
         format!("<table>\n{header}\n{rows}</table>{more}")
     }
 
-    fn finding(&self, exhibit: &Exhibit, finding: &Finding) -> String {
+    fn finding(&self, exhibit: &Exhibit, finding: &Finding, explained: Option<&Explained>) -> String {
         let claimed = exhibit.examined.tally.operators_claims.iter().any(|claim| claim.continues(finding));
         let name = |comc: ComcId| match self.comc_names.get(&comc) {
             Some(name) => format!("<bdi>{}</bdi>", html(name)),
@@ -59,6 +64,13 @@ impl Case<'_> {
             meaning =
                 "The ledger is not what was signed for it earlier, or this log is not what the ledger holds.".into();
             place = "the ledger".into();
+        }
+        if let Some(Explained { person, reason, .. }) = explained {
+            meaning += &format!(
+                "<br><strong>Explained</strong> by <bdi>{}</bdi>: “<bdi>{}</bdi>”",
+                html(person),
+                html(reason)
+            );
         }
         format!("<tr><td>{title}</td><td>{place}</td><td>{meaning}</td></tr>\n")
     }

@@ -89,6 +89,7 @@ impl<'a> Case<'a> {
     fn result(&self, checked: Option<&Outcome>) -> String {
         let findings = self.exhibits.iter().flat_map(|exhibit| &exhibit.report.findings);
         let faults = findings.filter(|finding| !finding.detail.is_notice()).count() as u64;
+        let explained = self.exhibits.iter().map(|exhibit| exhibit.report.explained.len() as u64).sum();
         let worst = self.exhibits.iter().map(Exhibit::status).filter(|status| *status != 0).min();
         let (class, title) = match worst {
             _ if checked.is_some_and(|outcome| !outcome.faults.is_empty()) => {
@@ -97,6 +98,10 @@ impl<'a> Case<'a> {
             Some(1) if faults > 0 => ("findings", format!("{}.", count(faults, "finding"))),
             Some(1) => ("findings", "A device was declared compromised.".into()),
             Some(_) => ("pending", "Not everything could be decided.".into()),
+            None if explained > 0 => (
+                "clean",
+                format!("No fault was found but {} that an officer has explained.", count(explained, "finding")),
+            ),
             None => ("clean", "No fault was found.".into()),
         };
         let verified = grouped(self.exhibits.iter().map(|exhibit| exhibit.report.verdicts.verified).sum());

@@ -18,7 +18,7 @@ use sealtrail_verifier::head::KeptHead;
 use self::summary::Summary;
 use super::heads::Witnessed;
 use super::log::Checker;
-use super::{AuditArgs, Inputs, orders, state};
+use super::{AuditArgs, Inputs, orders, state, word};
 use crate::devices::{self, Listed};
 use crate::report::{print_json, print_lines};
 use crate::resolve::Resolver;
@@ -41,24 +41,20 @@ pub fn audit(args: &AuditArgs) -> Result<u8> {
     let mut histories = gather(args, inputs, &mut summary)?;
     summary.is_waiting = !args.await_verdicts(&inputs.client, histories.iter_mut().flatten())?;
 
-    let bar = terminal::progress("Auditing", histories.len() as u64);
-    let mut heads = Vec::new();
-    for histories in histories.chunks_mut(MOST_SUBJECTS) {
-        let results = check_all(args, inputs, histories)?;
-        for (history, result) in histories.iter().zip(results) {
-            match result {
-                Ok(checked) => {
-                    let (reports, kept): (Vec<_>, Vec<_>) = checked.into_iter().unzip();
-                    heads.extend(kept.into_iter().flatten());
-                    reports.into_iter().for_each(|report| summary.add(report));
-                }
-                Err(error) => history.iter().for_each(|device| summary.add_failure(device, &error)),
-            }
-        }
-        bar.inc(histories.len() as u64);
-    }
-    drop(bar);
+    let mut results = check_fleet(args, inputs, &mut histories, true)?;
+    check_accused_again(args, inputs, &mut histories, &mut results)?;
 
+    let mut heads = Vec::new();
+    for (history, result) in histories.iter().zip(results) {
+        match result {
+            Ok(checked) => {
+                let (reports, kept): (Vec<_>, Vec<_>) = checked.into_iter().unzip();
+                heads.extend(kept.into_iter().flatten());
+                reports.into_iter().for_each(|report| summary.add(report));
+            }
+            Err(error) => history.iter().for_each(|device| summary.add_failure(device, &error)),
+        }
+    }
     summary.close();
     if args.json {
         print_json(&summary)?;
@@ -90,7 +86,7 @@ fn gather(args: &AuditArgs, inputs: &Inputs, summary: &mut Summary) -> Result<Ve
         if known.insert(id) {
             match devices::lookup(client, id)? {
                 Some(device) => listed.push(device),
-                None => summary.vanished.push(id),
+                None => summary.add_vanished(id, &inputs.kept.devices[&id].name),
             }
         }
     }
@@ -108,13 +104,58 @@ fn gather(args: &AuditArgs, inputs: &Inputs, summary: &mut Summary) -> Result<Ve
 }
 
 /// One result for each history, in their order.
-fn check_all(args: &AuditArgs, inputs: &Inputs, histories: &mut [Vec<Listed>]) -> Result<Vec<Result<Checked>>> {
-    let witnessed = Witnessed::ask(inputs, &histories.concat(), args.wait_ms())?;
+fn check_fleet(
+    args: &AuditArgs,
+    inputs: &Inputs,
+    histories: &mut [Vec<Listed>],
+    skips_the_spotless: bool,
+) -> Result<Vec<Result<Checked>>> {
+    let bar = terminal::progress("Auditing", histories.len() as u64);
+    let mut results = Vec::new();
+    for histories in histories.chunks_mut(MOST_SUBJECTS) {
+        let witnessed = Witnessed::ask(inputs, &histories.concat(), args.wait_ms())?;
+        results.extend(check_all(args, inputs, histories, &Shared { witnessed, skips_the_spotless }));
+        bar.inc(histories.len() as u64);
+    }
+    Ok(results)
+}
+
+/// The backend was not asked about those that it had listed as spotless. It may have found something since.
+fn check_accused_again(
+    args: &AuditArgs,
+    inputs: &Inputs,
+    histories: &mut [Vec<Listed>],
+    results: &mut [Result<Checked>],
+) -> Result<()> {
+    let accused = word::accused(&inputs.client)?;
+    let is_news =
+        |device: &Listed| word::is_spotless(device) && accused.as_ref().is_none_or(|it| it.contains(&device.id()));
+    let places: Vec<_> = (0..histories.len()).filter(|place| histories[*place].iter().any(is_news)).collect();
+    let mut again: Vec<_> = places.iter().map(|place| histories[*place].clone()).collect();
+    let checked = check_fleet(args, inputs, &mut again, false)?;
+    for (place, (history, result)) in places.into_iter().zip(again.into_iter().zip(checked)) {
+        histories[place] = history;
+        results[place] = result;
+    }
+    Ok(())
+}
+
+/// What the checks of many devices have in common.
+struct Shared {
+    witnessed: Witnessed,
+    skips_the_spotless: bool,
+}
+
+fn check_all(
+    args: &AuditArgs,
+    inputs: &Inputs,
+    histories: &mut [Vec<Listed>],
+    shared: &Shared,
+) -> Vec<Result<Checked>> {
     let queue = Mutex::new(histories.iter_mut().enumerate());
     let next = || queue.lock().expect("no holder panics").next();
     let work = || {
-        let check =
-            |(place, history): (usize, &mut Vec<Listed>)| (place, check_latest(args, inputs, history, &witnessed));
+        let check = |(place, history): (usize, &mut Vec<Listed>)| (place, check_latest(args, inputs, history, shared));
         Vec::from_iter(std::iter::from_fn(next).map(check))
     };
     let mut results: Vec<_> = std::thread::scope(|scope| {
@@ -122,11 +163,11 @@ fn check_all(args: &AuditArgs, inputs: &Inputs, histories: &mut [Vec<Listed>]) -
         workers.into_iter().flat_map(|worker| worker.join().expect("no worker panics")).collect()
     });
     results.sort_by_key(|(place, _)| *place);
-    Ok(results.into_iter().map(|(_, result)| result).collect())
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// A device that was replaced since it was listed is checked again, with its successor.
-fn check_latest(args: &AuditArgs, inputs: &Inputs, history: &mut Vec<Listed>, shared: &Witnessed) -> Result<Checked> {
+fn check_latest(args: &AuditArgs, inputs: &Inputs, history: &mut Vec<Listed>, shared: &Shared) -> Result<Checked> {
     check(args, inputs, history, Some(shared)).or_else(|error| {
         let last = history.last_mut().expect("a history holds its device");
         last.refresh(&inputs.client)?;
@@ -137,7 +178,7 @@ fn check_latest(args: &AuditArgs, inputs: &Inputs, history: &mut Vec<Listed>, sh
     })
 }
 
-fn check(args: &AuditArgs, inputs: &Inputs, history: &mut [Listed], mut shared: Option<&Witnessed>) -> Result<Checked> {
+fn check(args: &AuditArgs, inputs: &Inputs, history: &mut [Listed], mut shared: Option<&Shared>) -> Result<Checked> {
     let resolver = Resolver { client: &inputs.client, trust: Some(&inputs.trust) };
     history.iter().try_for_each(|device| resolver.admit(device))?;
 
@@ -145,7 +186,11 @@ fn check(args: &AuditArgs, inputs: &Inputs, history: &mut [Listed], mut shared: 
     orders::until_undisturbed(&inputs.client, history, |history| {
         let name = history.last().expect("a history holds its device").name();
         let mut checker = match shared.take() {
-            Some(witnessed) => Checker::with_heads(inputs, name, history, args.depth(), witnessed)?,
+            Some(shared) => {
+                let mut checker = Checker::with_heads(inputs, name, history, args.depth(), &shared.witnessed)?;
+                checker.skips_the_spotless = shared.skips_the_spotless;
+                checker
+            }
             None => Checker::new(inputs, name, history, args.depth(), args.wait_ms())?,
         };
         checker.shows_progress = false;

@@ -44,7 +44,10 @@ fn html(summary: &Summary) -> String {
 
     let mut rows = String::new();
     rows.extend(
-        summary.vanished.iter().map(|id| row("", &id.to_string(), "Vanished", "", &[format!("It {VANISHED}.")])),
+        summary
+            .vanished_names
+            .iter()
+            .map(|(id, name)| row(name, &id.to_string(), "Vanished", "", &[format!("It {VANISHED}.")])),
     );
     rows.extend(
         summary
@@ -66,6 +69,8 @@ fn html(summary: &Summary) -> String {
 
 fn audited(Audited { status, report }: &Audited) -> String {
     let findings = report.findings.iter().map(|finding| format!("{}: {}", finding.detail.kind(), finding.summary()));
+    let findings =
+        findings.chain(report.explained.iter().map(|it| format!("{}: {}", it.finding.detail.kind(), it.summary())));
     let caveats = report.caveats.iter().map(|caveat| caveat.summary());
     let tainted = report.verdicts.after_compromise;
     let tainted = (tainted > 0).then(|| format!("After a compromise: {}.", grouped(tainted)));

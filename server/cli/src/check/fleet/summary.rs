@@ -1,14 +1,16 @@
 //! What an audit of many devices came to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sealtrail_api::labels::Selector;
 use sealtrail_bundle::lines::report_lines;
 use sealtrail_bundle::text::{grouped, time};
 use sealtrail_protocol::DeviceId;
 use sealtrail_protocol::record::MAX_SHARES;
+use sealtrail_verifier::duty::Service;
 use sealtrail_verifier::finding::Counts;
 use sealtrail_verifier::head::Basis;
+use sealtrail_verifier::order::OrderState;
 use sealtrail_verifier::{Mode, Report, Trust};
 use serde::Serialize;
 
@@ -33,6 +35,8 @@ pub struct Summary {
     /// How many more devices the state file brought in.
     pub from_state: usize,
     pub vanished: Vec<DeviceId>,
+    /// Their names at the last audit.
+    pub vanished_names: BTreeMap<DeviceId, String>,
     pub failed: Vec<Failure>,
     /// The wait for verdicts ran out.
     pub is_waiting: bool,
@@ -66,6 +70,7 @@ impl Summary {
             comc_mode: trust.mode(MAX_SHARES),
             from_state: 0,
             vanished: Vec::new(),
+            vanished_names: BTreeMap::new(),
             failed: Vec::new(),
             is_waiting: false,
             devices: Vec::new(),
@@ -74,6 +79,11 @@ impl Summary {
 
     pub fn add(&mut self, report: Report) {
         self.devices.push(Audited { status: report.exit_status(self.strict), report });
+    }
+
+    pub fn add_vanished(&mut self, device: DeviceId, name: &str) {
+        self.vanished.push(device);
+        self.vanished_names.insert(device, name.into());
     }
 
     pub fn add_failure(&mut self, device: &Listed, error: &anyhow::Error) {
@@ -120,6 +130,7 @@ impl Summary {
                         self.devices.iter().filter(|it| it.status == 0 && it.has_remarks()).count() as u64,
                         "of the clean with warnings",
                     ),
+                    (reports().filter(|report| is_out_of_service(report)).count() as u64, "out of service under order"),
                 ]),
             ),
             (
@@ -133,6 +144,13 @@ impl Summary {
                     (sum(|it| it.expired), "expired under order"),
                     (sum(|it| it.dropped), "dropped by their devices"),
                     (sum(|it| it.completeness.not_read), "not read, since an earlier audit read them"),
+                ]),
+            ),
+            (
+                "Findings",
+                counted(&[
+                    (sum(|it| it.findings.len() as u64), "open"),
+                    (sum(|it| it.explained.len() as u64), "explained by an officer"),
                 ]),
             ),
             (
@@ -169,7 +187,7 @@ impl Summary {
             self.devices.iter().filter(|device| device.status == 0 && device.has_remarks()).map(Audited::warning),
         );
         lines.extend(self.failed.iter().map(|it| format!("FAILED     {} ({}): {}", it.name, it.device, it.why)));
-        lines.extend(self.vanished.iter().map(|id| format!("VANISHED   {id} {VANISHED}")));
+        lines.extend(self.vanished_names.iter().map(|(id, name)| format!("VANISHED   {name} ({id}) {VANISHED}")));
         lines.extend(self.is_waiting.then(|| "The backend had not decided every entry when the wait ended.".into()));
         lines.extend(self.facts().into_iter().map(|(label, fact)| format!("{label:<11}{fact}")));
         lines.push(self.verdict().into());
@@ -179,15 +197,25 @@ impl Summary {
 
 impl Audited {
     fn warning(&self) -> String {
-        let Report { name, device, findings, caveats, .. } = &self.report;
+        let Report { name, device, findings, explained, caveats, .. } = &self.report;
         let kinds =
             findings.iter().map(|finding| finding.detail.kind()).chain(caveats.iter().map(|caveat| caveat.kind()));
-        format!("Warning    {name} ({device}): {}", Vec::from_iter(BTreeSet::from_iter(kinds)).join(", "))
+        let explained = explained.iter().map(|it| format!("{} (explained)", it.finding.detail.kind()));
+        let kinds = BTreeSet::from_iter(kinds.map(String::from).chain(explained));
+        format!("Warning    {name} ({device}): {}", Vec::from_iter(kinds).join(", "))
     }
 
     fn has_remarks(&self) -> bool {
-        !self.report.findings.is_empty() || !self.report.caveats.is_empty()
+        self.report.all_findings().next().is_some() || !self.report.caveats.is_empty()
     }
+}
+
+fn is_out_of_service(report: &Report) -> bool {
+    let mut in_force = report.orders.iter().filter(|order| order.state == OrderState::InForce);
+    in_force.any(|order| match order.service {
+        Some(Service::Paused { until }) => until > now(),
+        service => matches!(service, Some(Service::InStock | Service::Retired)),
+    })
 }
 
 /// The first count, and each other that is not zero.

@@ -10,8 +10,8 @@ use super::kept::Kept;
 use super::quorum::{Agreement, Votes};
 use super::rows::Filling;
 use super::{
-    Chain, Completeness, EntryTree, Evidence, Head, Holdings, KeptHead, KeptHeads, NameHash, NumberedLeaf, Proof, Rows,
-    Scope, SignedHead,
+    Basis, Chain, Completeness, EntryTree, Evidence, Head, Holdings, KeptHead, KeptHeads, NameHash, NumberedLeaf,
+    Proof, Rows, Scope, SignedHead,
 };
 use crate::caveat::Caveat;
 use crate::finding::{Detail, Finding};
@@ -155,6 +155,9 @@ impl<'a> HeadCheck<'a> {
         report.completeness = Completeness { not_covered: report.verdicts.total(), ..Completeness::default() };
         if rows_fit && !is_contradicted {
             self.vouch(report, &votes);
+        }
+        if report.completeness.basis != Basis::None {
+            report.apply_explanations();
         }
         report.completeness.left_out = self.left_out(included);
         if !report.completeness.left_out.is_empty() {

@@ -1,10 +1,13 @@
 //! Labels, scopes, and the commands for many devices at once.
 
+mod actions;
 mod audit;
+mod explanations;
 mod labels;
 mod lists;
 mod scopes;
 mod search;
+mod service;
 
 use sealtrail_stack::{Ran, Stack};
 use sealtrail_testkit::Device;
@@ -15,6 +18,11 @@ use crate::short_epochs;
 /// Runs a command that is given as one line.
 fn run(stack: &Stack, line: &str) -> Ran {
     stack.run(&Vec::from_iter(line.split(' ')))
+}
+
+/// The same, by somebody who has no officer's key.
+fn run_without_key(stack: &Stack, line: &str) -> Ran {
+    sealtrail_stack::run(stack.command(&Vec::from_iter(line.split(' '))).env_remove("SEALTRAIL_OFFICER_KEY"), b"")
 }
 
 #[track_caller]

@@ -68,8 +68,7 @@ fn no_route_shows_or_changes_anything_of_another_customer() {
         }
     }
     refused.dedup();
-    let of_the_fleet =
-        "actions ledger/expiries ledger/leaves ledger/stream storage storage/compaction tokens tokens/{id}";
+    let of_the_fleet = "actions actions/check ledger/expiries ledger/leaves ledger/stream storage storage/compaction tokens tokens/{id}";
     assert_eq!(refused.join(" "), of_the_fleet);
 
     let get = |path: &str| call("GET", &format!("/api/v1/{path}"), b"");
@@ -88,6 +87,13 @@ fn no_route_shows_or_changes_anything_of_another_customer() {
     let case = json!({ "version": 2, "other_devices": [their_id] }).to_string();
     call("POST", &format!("/api/v1/devices/{}/exports", ours.id()), case.as_bytes())
         .expect_problem(404, "not registered");
+    let seen = json!({ "id": their_ids[0].parse::<i64>().unwrap(), "first_index": 2, "last_index": 2, "revision": 0 });
+    let triage = json!({ "action": "explain", "text": "ours", "findings": [seen] }).to_string();
+    assert_eq!(
+        call("POST", "/api/v1/triage", triage.as_bytes()).json()["skipped"][0]["why"],
+        "There is no such finding."
+    );
+    get("events?with_actions=true").expect_problem(403, "no scope");
     let junk = altered(&theirs.sign(3, 0, b"junk"));
     assert_eq!(call("POST", "/api/v1/frames", &theirs.frames(&[junk])).json()["refused"][0]["cause"], "unknown_device");
     assert_eq!(stack.get(&format!("/devices/{their_id}")), before);

@@ -1,5 +1,6 @@
 //! Signing orders, and seeing them into the ledger and to the witnesses.
 
+use sealtrail_verifier::ledger::Checkpoint;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -39,6 +40,10 @@ pub struct Officer {
 }
 
 impl OfficerArgs {
+    pub fn has_key(&self) -> bool {
+        self.officer_key.is_some()
+    }
+
     pub fn open(&self, trust: &Trust) -> Result<Officer> {
         let path = required(self.officer_key.as_deref(), "SEALTRAIL_OFFICER_KEY")?;
         let key = SigningKey::from_bytes(&*files::read_key(path, Kind::Officer.name())?);
@@ -64,6 +69,12 @@ impl Officer {
     pub fn sign_again(&self, order: &Order) -> Order {
         order.signed_again(&self.key)
     }
+}
+
+/// What an order names that waits for no audit.
+pub fn latest(client: &Client, trust: &Trust) -> Result<Audited> {
+    let note = client.get_bytes("/checkpoints/latest", &[])?;
+    Ok((&Checkpoint::verify(&note, trust).context("the backend's checkpoint")?).into())
 }
 
 /// Gives the number of its leaf.
