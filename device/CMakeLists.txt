@@ -25,7 +25,7 @@ target_compile_definitions(sealtrail
     PUBLIC SEALTRAIL_SCHEME=${SEALTRAIL_SCHEME} SEALTRAIL_SUITE=${SEALTRAIL_SUITE} SEALTRAIL_MODE=${SEALTRAIL_MODE}
         SEALTRAIL_MAX_SHARES=${SEALTRAIL_MAX_SHARES}
     PRIVATE $<$<BOOL:${SEALTRAIL_SELF_TEST}>:SEALTRAIL_SELF_TEST>)
-install(FILES core/sealtrail.h DESTINATION include/sealtrail/core)
+install(FILES core/sealtrail.h core/sealtrail_datagram.h DESTINATION include/sealtrail/core)
 
 include(CheckSymbolExists)
 check_symbol_exists(__AVR__ "" SEALTRAIL_ON_AVR)

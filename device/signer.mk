@@ -69,8 +69,9 @@ target/arduino/Sealtrail.zip: $(SIGNER_AVR_FILES) $(shell find device/ports/ardu
 	@cp -r device/ports/avr/{sealtrail_avr.h,eeprom.c,kernels} $(ARDUINO_LIBRARY)/src/ports/avr
 	cd $(dir $(ARDUINO_LIBRARY)) && zip -qr ../$(@F) Sealtrail
 
-ARDUINO_SKETCHES := $(addprefix target/avr/arduino-,example.elf crowded.elf)
+ARDUINO_SKETCHES := $(addprefix target/avr/arduino-,example.elf radio.elf crowded.elf)
 target/avr/arduino-example.elf: device/ports/arduino/examples/SignedLog/SignedLog.ino
+target/avr/arduino-radio.elf: device/ports/arduino/examples/SmallPackets/SmallPackets.ino
 target/avr/arduino-crowded.elf: tests/device/arduino/Crowded/Crowded.ino
 
 # Debian's avr-gcc lacks DECIMAL_DIG in C++, which Debian's Arduino core needs.

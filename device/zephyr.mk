@@ -14,3 +14,4 @@ RUST_TEST_INPUTS += $(ZEPHYR_BUILDS)
 
 test-zephyr: debug-build $(ZEPHYR_BUILDS)
 	$(CARGO_TEST) --test module
+	$(CARGO_TEST) --test gateway -- devices::zephyr

@@ -11,6 +11,8 @@
 #include "frame.h"
 #include "store.h"
 
+#include <string.h>
+
 #if ST_HAS_MODE(SEALTRAIL_MODE_OUTBOX)
 
 #define NONE SIZE_MAX
@@ -240,6 +242,43 @@ bool st_outbox_send_next(sealtrail_signer *signer) {
         signer->cursor = first_waiting(signer, after(signer, &found), &found);
     }
     return true;
+}
+
+static bool describe(const sealtrail_signer *signer, size_t offset, const record *found, st_queued *entry) {
+    if (offset == NONE) {
+        return false;
+    }
+    *entry = (st_queued){body_offset(signer->port->outbox, offset) + LENGTH_SIZE, found->entry_size, found->index, {0}};
+    memcpy(entry->crc, found->crc, ST_CRC_SIZE);
+    return true;
+}
+
+bool st_outbox_peek(sealtrail_signer *signer, st_queued *entry) {
+    record found;
+
+    signer->cursor = first_waiting(signer, signer->cursor, &found);
+    return describe(signer, signer->cursor, &found, entry);
+}
+
+void st_outbox_pass(sealtrail_signer *signer) {
+    record found;
+
+    read_record(signer, signer->cursor, &found);
+    signer->cursor = first_waiting(signer, after(signer, &found), &found);
+}
+
+bool st_outbox_find(sealtrail_signer *signer, uint32_t index, st_queued *entry) {
+    record found;
+    size_t offset = signer->tail;
+
+    for (; offset != NONE; offset = after(signer, &found)) {
+        read_record(signer, offset, &found);
+        if (found.entry_size && found.index == index && !has_mark(signer, &found, ACKNOWLEDGED) &&
+            is_whole(signer, &found)) {
+            break;
+        }
+    }
+    return describe(signer, offset, &found, entry);
 }
 
 void st_outbox_rewind(sealtrail_signer *signer) {

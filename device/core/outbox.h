@@ -20,6 +20,19 @@ void st_outbox_append(sealtrail_signer *signer, const st_entry *entry);
 /* Sends the next frame. Returns false if there is none. */
 bool st_outbox_send_next(sealtrail_signer *signer);
 
+/* An entry that waits, where it lies. */
+typedef struct {
+    size_t offset;
+    size_t size;
+    uint32_t index;
+    uint8_t crc[ST_CRC_SIZE]; /* Its frame's. */
+} st_queued;
+
+/* For a link that reads entries itself: the next one to send, a step past it, and the one with this index. */
+bool st_outbox_peek(sealtrail_signer *signer, st_queued *entry);
+void st_outbox_pass(sealtrail_signer *signer);
+bool st_outbox_find(sealtrail_signer *signer, uint32_t index, st_queued *entry);
+
 void st_outbox_rewind(sealtrail_signer *signer);
 bool st_outbox_is_empty(const sealtrail_signer *signer);
 

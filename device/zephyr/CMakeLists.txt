@@ -38,6 +38,16 @@ zephyr_library_sources_ifdef(CONFIG_SEALTRAIL_LOG_BACKEND src/log_backend.c src/
 zephyr_library_sources_ifdef(CONFIG_SEALTRAIL_SHELL src/shell.c)
 zephyr_library_sources_ifdef(CONFIG_SEALTRAIL_TRANSPORT_UART src/link_uart.c)
 zephyr_library_sources_ifdef(CONFIG_SEALTRAIL_TRANSPORT_CALLBACK src/link_callback.c)
+zephyr_library_sources_ifdef(CONFIG_SEALTRAIL_TRANSPORT_RADIO src/link_pull.c)
+if(CONFIG_SEALTRAIL_NETWORK)
+    if(CONFIG_SEALTRAIL_HOST STREQUAL "")
+        message(FATAL_ERROR "Set CONFIG_SEALTRAIL_HOST to the name or address of the gateway or the broker")
+    elseif(CONFIG_SEALTRAIL_TRANSPORT_MQTT)
+        zephyr_library_sources(src/link_pull.c src/network.c src/network_mqtt.c)
+    else()
+        zephyr_library_sources(src/link_pull.c src/network.c src/network_socket.c)
+    endif()
+endif()
 
 # Zephyr has no hook in any of these.
 if(CONFIG_SEALTRAIL_STOP_AT_RESET AND CONFIG_REBOOT)

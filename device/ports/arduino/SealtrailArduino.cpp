@@ -6,13 +6,18 @@ const uint32_t RESEND_AFTER_MS = 3000;
 } // namespace
 
 sealtrail_status Sealtrail::begin(Stream &link, uint8_t mode, uint16_t keysSize) {
+    link_ = &link;
+    return start(mode, keysSize, send, flush);
+}
+
+sealtrail_status Sealtrail::start(uint8_t mode, uint16_t keysSize, int (*sendBytes)(void *, const uint8_t *, size_t),
+                                  int (*flushBytes)(void *)) {
     if (!keysSize) {
         keysSize = mode == SEALTRAIL_MODE_OUTBOX ? SEALTRAIL_AVR_KEYS_BESIDE_OUTBOX : SEALTRAIL_AVR_EEPROM_SIZE;
     }
-    link_ = &link;
     keys_ = sealtrail_avr_eeprom(0, keysSize, SEALTRAIL_AVR_KEY_UNIT);
     outbox_ = sealtrail_avr_eeprom(keysSize, SEALTRAIL_AVR_EEPROM_SIZE - keysSize, SEALTRAIL_AVR_OUTBOX_PAGE);
-    port_ = {mode, &keys_, &outbox_, this, send, flush, now, waitForPower, true};
+    port_ = {mode, &keys_, &outbox_, this, sendBytes, flushBytes, now, waitForPower, true};
     return sealtrail_start(&signer_, &port_);
 }
 
@@ -46,9 +51,10 @@ sealtrail_status Sealtrail::close() {
 
 sealtrail_status Sealtrail::poll() {
     const sealtrail_status sent = serveOutbox();
-    if (sent != SEALTRAIL_IDLE) {
-        return sent;
-    }
+    return sent == SEALTRAIL_IDLE ? prepare() : sent;
+}
+
+sealtrail_status Sealtrail::prepare() {
     const sealtrail_status prepared = sealtrail_prepare(&signer_);
     return prepared == SEALTRAIL_ERR_FULL ? sealtrail_status(SEALTRAIL_OK) : prepared;
 }
@@ -106,3 +112,20 @@ void Sealtrail::waitForPower(void *) {
         delay(STABLE_AFTER_MS - uptime);
     }
 }
+
+#if SEALTRAIL_MODE == 0 || SEALTRAIL_MODE == SEALTRAIL_MODE_OUTBOX
+sealtrail_status SealtrailRadio::begin(const uint8_t *linkKey, uint32_t resendMs, uint16_t keysSize) {
+    radio_ = {};
+    radio_.key = linkKey;
+    radio_.resend_ms = resendMs;
+    return start(SEALTRAIL_MODE_OUTBOX, keysSize, sealtrail_no_stream, nullptr);
+}
+
+sealtrail_status SealtrailRadio::nextPacket(uint8_t *packet, size_t mtu, size_t &length) {
+    return sealtrail_next_datagram(&signer_, &radio_, millis(), packet, mtu, &length);
+}
+
+sealtrail_status SealtrailRadio::takePacket(const uint8_t *packet, size_t length) {
+    return sealtrail_take_datagram(&signer_, &radio_, packet, length);
+}
+#endif

@@ -2,6 +2,7 @@
 #ifndef SEALTRAIL_ARDUINO_H
 #define SEALTRAIL_ARDUINO_H
 
+#include "core/sealtrail_datagram.h"
 #include "ports/avr/sealtrail_avr.h"
 
 #include <Arduino.h>
@@ -32,6 +33,13 @@ class Sealtrail {
     /* Sends the status's name and what to do about it, as a line of text that cannot harm the frames around it. */
     void explain(sealtrail_status status);
 
+  protected:
+    sealtrail_status start(uint8_t mode, uint16_t keysSize, int (*sendBytes)(void *, const uint8_t *, size_t),
+                           int (*flushBytes)(void *));
+    sealtrail_status prepare();
+
+    sealtrail_signer signer_ = {};
+
   private:
     static int send(void *self, const uint8_t *bytes, size_t length);
     static int flush(void *self);
@@ -45,7 +53,30 @@ class Sealtrail {
     sealtrail_medium keys_ = {};
     sealtrail_medium outbox_ = {};
     sealtrail_port port_ = {};
-    sealtrail_signer signer_ = {};
+};
+
+/* The same on a radio, or any link of small packets. Provision it with `--storage-mode outbox`. */
+class SealtrailRadio : private Sealtrail {
+  public:
+    /* `linkKey` and `resendMs` are those of sealtrail_datagram_link. The key must stay where it is. */
+    sealtrail_status begin(const uint8_t *linkKey, uint32_t resendMs, uint16_t keysSize = 0);
+
+    using Sealtrail::close;
+    using Sealtrail::dropped;
+    using Sealtrail::heartbeat;
+    using Sealtrail::log;
+    using Sealtrail::logBytes;
+    using Sealtrail::prepare;
+    using Sealtrail::stop;
+
+    /* Writes the next packet, of at most `mtu` bytes, and its length. Call it until it returns SEALTRAIL_IDLE. */
+    sealtrail_status nextPacket(uint8_t *packet, size_t mtu, size_t &length);
+
+    /* Takes one whole packet from the gateway. */
+    sealtrail_status takePacket(const uint8_t *packet, size_t length);
+
+  private:
+    sealtrail_datagram_link radio_ = {};
 };
 
 #endif

@@ -20,7 +20,8 @@ extern "C" {
 /* Signs an event in the calling thread, past the logger's buffer and filters, so it is never dropped unseen. On 0 it is
  * in the outbox or has left by the link. It waits up to `timeout` for the signer, and for room in the outbox. Half of
  * that may go to messages that were logged before it, which it overtakes only if the logger cannot hand them over.
- * Also -EINVAL for a severity above SEALTRAIL_DEBUG, and -EMSGSIZE for more than an entry or an outbox page holds. */
+ * Also -EINVAL for a severity above SEALTRAIL_DEBUG, and -EMSGSIZE for more than an entry, an outbox page or the
+ * transport holds. */
 int sealtrail_zephyr_audit(uint8_t severity, const void *payload, size_t length, k_timeout_t timeout);
 
 /* Stops cleanly, before a power-down; sys_reboot and sys_poweroff do so themselves. It first lets the logger hand over
@@ -42,8 +43,21 @@ void sealtrail_zephyr_set_time(uint64_t unix_milliseconds);
  * lose the bytes, or with an outbox once it has taken them. After LOG_PANIC it may run with interrupts locked. */
 int sealtrail_zephyr_send(const uint8_t *bytes, size_t length);
 
-/* With an outbox, takes bytes from the gateway. Fit for an interrupt, and for sealtrail_zephyr_send. */
+/* With an outbox and the callback, takes bytes from the gateway; with a radio, one whole datagram. Fit for an
+ * interrupt, and for sealtrail_zephyr_send. */
 void sealtrail_zephyr_receive(const uint8_t *bytes, size_t length);
+
+/* With CONFIG_SEALTRAIL_TRANSPORT_RADIO, one thread calls this, and sends what it gets. It waits for the next datagram,
+ * of at most `mtu` bytes, and gives its length, or 0 at the timeout. `mtu` may differ from call to call. Also -EINVAL
+ * for one below 11. */
+int sealtrail_zephyr_next_datagram(uint8_t *datagram, size_t mtu, k_timeout_t timeout);
+
+/* With a radio or UDP: the key under which the gateway tags acknowledgements. It must stay where it is. */
+void sealtrail_zephyr_set_link_key(const uint8_t key[16]);
+
+/* With MQTT: the login for the next connection. Call it before the network is up. The strings must stay where they are,
+ * and either may be NULL. */
+void sealtrail_zephyr_set_mqtt_login(const char *user, const char *password);
 
 #ifdef __cplusplus
 }

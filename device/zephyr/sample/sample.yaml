@@ -29,6 +29,12 @@ tests:
       - nrf52840dk/nrf52840
     extra_configs:
       - CONFIG_SEALTRAIL_MODE_OUTBOX=y
+  sample.sealtrail.network:
+    build_only: true
+    platform_allow:
+      - native_sim
+      - native_sim/native/64
+    extra_args: EXTRA_CONF_FILE=network.conf
   sample.sealtrail.psa:
     build_only: true
     platform_allow:

@@ -1,10 +1,19 @@
 /* The application's calls on the signer. */
 #include "module.h"
 #include "outbox.h"
+#include "sealtrail_datagram.h"
 
 #include <errno.h>
 
 enum { ROOM_POLL_MS = 10 };
+
+#if defined(CONFIG_SEALTRAIL_NETWORK_PAYLOAD_SIZE)
+#define LONGEST_EVENT CONFIG_SEALTRAIL_NETWORK_PAYLOAD_SIZE
+#elif defined(CONFIG_SEALTRAIL_DATAGRAMS)
+#define LONGEST_EVENT SEALTRAIL_MAX_DATAGRAM_PAYLOAD
+#else
+#define LONGEST_EVENT UINT16_MAX
+#endif
 
 typedef struct {
     uint8_t severity;
@@ -86,8 +95,8 @@ int sealtrail_zephyr_audit(uint8_t severity, const void *payload, size_t length,
     if (severity > SEALTRAIL_DEBUG || (length && !payload)) {
         return -EINVAL;
     }
-    return length > UINT16_MAX ? -EMSGSIZE
-                               : run(sign_event, &(event){severity, payload, (uint16_t)length, false}, timeout);
+    return length > LONGEST_EVENT ? -EMSGSIZE
+                                  : run(sign_event, &(event){severity, payload, (uint16_t)length, false}, timeout);
 }
 
 int sealtrail_zephyr_close(k_timeout_t timeout) {

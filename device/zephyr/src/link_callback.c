@@ -1,10 +1,7 @@
 /* Frames out through the application. The signer sends in small pieces, which are gathered here into whole frames. */
 #include "module.h"
 
-/* Device id, header, signature and CRC, then what COBS and the delimiter add. */
-#define FRAME_SIZE(payload) ((payload) + 80 + ((payload) + 80) / 254 + 2)
-
-static uint8_t frame[FRAME_SIZE(CONFIG_SEALTRAIL_ENTRY_SIZE)];
+static uint8_t frame[ST_FRAME_SIZE(CONFIG_SEALTRAIL_ENTRY_SIZE)];
 static size_t gathered;
 
 bool st_link_open(void) {

@@ -39,15 +39,19 @@ static uint32_t queued_echoes;
 /* How many messages the logger has let go of, and that are not yet signed or in the backlog. */
 static atomic_t in_hand;
 
+static bool is_ours(k_tid_t thread) {
+    return st_service_is_thread(thread) || st_network_is_thread(thread);
+}
+
 static bool is_echo(struct log_msg *message) {
     const k_tid_t author = log_msg_get_tid(message);
 
     if (!st_session_is_panicking()) {
-        return st_service_is_thread(author) || (author == logging_thread && author == k_current_get());
+        return is_ours(author) || (author == logging_thread && author == k_current_get());
     }
     if (queued_before_panic) {
         queued_before_panic--;
-        return st_service_is_thread(author);
+        return is_ours(author);
     }
     if (queued_echoes) {
         queued_echoes--;

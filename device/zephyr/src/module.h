@@ -5,7 +5,11 @@
 #include <sealtrail_zephyr.h>
 
 #define ST_HAS_OUTBOX IS_ENABLED(CONFIG_SEALTRAIL_MODE_OUTBOX)
+#define ST_IS_PULLED (IS_ENABLED(CONFIG_SEALTRAIL_NETWORK) || IS_ENABLED(CONFIG_SEALTRAIL_TRANSPORT_RADIO))
 #define ST_NEVER INT64_MAX
+
+/* Device id, header, signature and CRC, then what COBS and the delimiter add. */
+#define ST_FRAME_SIZE(payload) ((payload) + 80 + ((payload) + 80) / 254 + 2)
 
 /* session.c: the one signer and its lock. */
 
@@ -104,15 +108,38 @@ void st_service_stop(k_timeout_t timeout);
 /* flash.c */
 sealtrail_status st_flash_open(sealtrail_medium *keys, sealtrail_medium *outbox);
 
-/* link_uart.c or link_callback.c */
+/* link_uart.c, link_callback.c or link_pull.c */
 bool st_link_open(void);
 int st_link_send(void *context, const uint8_t *bytes, size_t length);
 int st_link_flush(void *context);
 
-/* Hands on what has been received. Returns whether the link depends on being polled. */
-bool st_link_poll(void);
-
 /* Tells whoever watches the link why no frames come. */
 void st_link_explain(const char *text);
+
+#if ST_IS_PULLED
+/* Says that the outbox may have grown. */
+void st_link_wake(void);
+
+/* Waits for the next frame or datagram. Gives its length, 0 at the timeout, or an error of st_session_enter. -EMSGSIZE
+ * passes over one that is too long, which stays in the outbox. */
+int st_link_pull(uint8_t *buffer, size_t room, k_timeout_t timeout);
+
+/* For the thread that pulls: takes what the gateway sent, or goes back to the oldest entry not acknowledged. */
+void st_link_receive(const uint8_t *bytes, size_t length);
+void st_link_begin_again(void);
+#else
+/* Hands on what has been received. Returns whether the link depends on being polled. */
+bool st_link_poll(void);
+#endif
+
+/* network.c */
+#ifdef CONFIG_SEALTRAIL_NETWORK
+bool st_network_is_thread(k_tid_t thread);
+
+/* Why the last connection ended, or 0 once the present one has been answered. */
+int st_network_error(void);
+#else
+#define st_network_is_thread(thread) false
+#endif
 
 #endif

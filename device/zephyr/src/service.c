@@ -1,5 +1,5 @@
-/* The module's thread. It starts and restarts the signer, signs heartbeats, and serves the outbox. It sleeps until one
- * of these is due. */
+/* The module's thread. It starts and restarts the signer, signs heartbeats, and serves a UART's or a callback's outbox.
+ * It sleeps until one of these is due. */
 #include "module.h"
 
 enum { RECEIVE_QUEUE_SIZE = 128, RECEIVE_POLL_MS = 10 };
@@ -31,7 +31,7 @@ static int64_t serve_heartbeat(sealtrail_signer *signer) {
     return st_session_last_entry() + period;
 }
 
-#if ST_HAS_OUTBOX
+#if ST_HAS_OUTBOX && !ST_IS_PULLED
 K_MSGQ_DEFINE(sealtrail_received, 1, RECEIVE_QUEUE_SIZE, 1);
 
 /* Bytes that do not fit spoil an acknowledgement, whose frame is then sent again. */

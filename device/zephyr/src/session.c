@@ -154,21 +154,25 @@ int st_session_enter(sealtrail_signer **signer, k_timeout_t timeout) {
     return 0;
 }
 
+#if ST_IS_PULLED
+#define pass_on st_link_wake
+#else
 /* After a panic no other thread may ever run, so the one that signed also sends. */
-static void send_everything(void) {
-#if ST_HAS_OUTBOX
-    while (sealtrail_transmit(&the_signer) == SEALTRAIL_OK) {
-    }
-#endif
-    st_link_flush(NULL);
-}
-
-void st_session_leave(void) {
+static void pass_on(void) {
     if (st_session_is_panicking()) {
-        send_everything();
+#if ST_HAS_OUTBOX
+        while (sealtrail_transmit(&the_signer) == SEALTRAIL_OK) {
+        }
+#endif
+        st_link_flush(NULL);
     } else if (ST_HAS_OUTBOX && !st_service_is_thread(k_current_get())) {
         st_service_wake();
     }
+}
+#endif
+
+void st_session_leave(void) {
+    pass_on();
     atomic_ptr_set(&holder, NULL);
     k_mutex_unlock(&lock);
 }

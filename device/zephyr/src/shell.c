@@ -21,6 +21,11 @@ static int show_status(const struct shell *shell, size_t count, char **arguments
 #ifdef CONFIG_SEALTRAIL_LOG_BACKEND
     shell_print(shell, "logger:  %s, %u queued", st_log_is_active() ? "on" : "halted", (unsigned)st_log_queued());
 #endif
+#ifdef CONFIG_SEALTRAIL_NETWORK
+    const int error = st_network_error();
+    snprintk(text, sizeof text, error ? "error %d" : "answering", error);
+    shell_print(shell, "network: %s:%d, %s", CONFIG_SEALTRAIL_HOST, CONFIG_SEALTRAIL_PORT, text);
+#endif
     if (st_session_describe(&signer, K_SECONDS(2))) {
         shell_error(shell, "the signer is busy, so its key and index are not shown");
         return -EAGAIN;

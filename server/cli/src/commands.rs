@@ -31,7 +31,7 @@ enum Command {
     Sign(sign::SignArgs),
     /// Upload frames from a file or from standard input
     Send(send::SendArgs),
-    /// Carry frames from serial ports, TCP and MQTT to the backend
+    /// Carry frames from serial ports, TCP, UDP, MQTT and LoRaWAN to the backend
     Gateway(sealtrail_gateway::command::GatewayArgs),
     /// Verify a device's log, or a fleet's, against the trust file, without taking the backend's word for it
     Audit(check::AuditArgs),

@@ -104,9 +104,7 @@ pub fn tls(ca: Option<&Path>, identity: Option<(&Path, &Path)>) -> Result<Arc<ru
         .map_err(|error| error.to_string())?
         .with_root_certificates(store);
     let Some((chain, key_file)) = identity else { return Ok(Arc::new(builder.with_no_client_auth())) };
-    let key = PrivateKeyDer::from_pem_slice(&read(key_file)?)
-        .map_err(|_| format!("{} holds no unencrypted private key in PEM form", key_file.display()))?;
-    let config = builder.with_client_auth_cert(certificates(chain)?, key);
+    let config = builder.with_client_auth_cert(certificates(chain)?, private_key(key_file)?);
     config
         .map(Arc::new)
         .map_err(|error| format!("{} does not go with {}: {error}", key_file.display(), chain.display()))
@@ -127,14 +125,19 @@ fn roots(ca: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, String> {
         .ok_or_else(|| "this system has no root certificates: install ca-certificates, or name a CA file".into())
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    match CertificateDer::pem_slice_iter(&read(path)?).collect::<Result<Vec<_>, _>>() {
+pub fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, String> {
+    PrivateKeyDer::from_pem_slice(&read_pem(path)?)
+        .map_err(|_| format!("{} holds no unencrypted private key in PEM form", path.display()))
+}
+
+pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    match CertificateDer::pem_slice_iter(&read_pem(path)?).collect::<Result<Vec<_>, _>>() {
         Ok(found) if !found.is_empty() => Ok(found),
         _ => Err(format!("{} holds no certificate in PEM form", path.display())),
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, String> {
+pub fn read_pem(path: &Path) -> Result<Vec<u8>, String> {
     let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }

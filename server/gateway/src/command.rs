@@ -16,7 +16,7 @@ use sealtrail_spool::{SMALLEST_LIMIT, Spool};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::intake::Intake;
-use crate::link::{Link, mqtt::Mqtt, serial::Serial, tcp::Tcp};
+use crate::link::{Link, mqtt::Mqtt, serial::Serial, tcp::Tcp, udp::Udp};
 
 const SUMMARY_PERIOD: Duration = Duration::from_secs(60);
 /// How long a stopping gateway lets the uploader empty the spool.
@@ -28,13 +28,21 @@ pub struct GatewayArgs {
     /// A serial port, such as /dev/ttyACM0. Options: baud=115200, acks=off
     #[arg(long, value_name = "PATH[,OPTION...]")]
     pub serial: Vec<String>,
-    /// An address to listen on, such as 0.0.0.0:7878. Options: connections=500, acks=off
+    /// An address to listen on, such as 0.0.0.0:7878. Options: connections=500, acks=off; for TLS, cert=FILE and
+    /// key=FILE, with ca=FILE and crl=FILE for the devices' certificates
     #[arg(long, value_name = "ADDRESS[,OPTION...]")]
     pub tcp: Vec<String>,
+    /// An address on which to take datagrams, such as 0.0.0.0:7878. It needs link-key-file=FILE or acks=untagged
+    #[arg(long, value_name = "ADDRESS,OPTION")]
+    pub udp: Vec<String>,
     /// A broker, such as mqtts://broker:8883. Options: topic=sealtrail/+, user=NAME, password-file=FILE, ca=FILE,
     /// cert=FILE, key=FILE, client-id=ID, acks=off
     #[arg(long, value_name = "URL[,OPTION...]")]
     pub mqtt: Vec<String>,
+    /// The broker of a ChirpStack 4, for datagrams over LoRaWAN. Options: those of --mqtt, f-port=83,
+    /// link-key-file=FILE
+    #[arg(long, value_name = "URL[,OPTION...]")]
+    pub chirpstack: Vec<String>,
     /// The folder in which frames wait for the backend. It must outlive a reboot
     #[arg(long, value_name = "DIR", env = "SEALTRAIL_SPOOL", default_value = "sealtrail-spool")]
     pub spool: PathBuf,
@@ -52,8 +60,8 @@ pub struct GatewayArgs {
 /// else is logged and tried again.
 pub fn run(args: &GatewayArgs) -> anyhow::Result<()> {
     ensure!(
-        !(args.serial.is_empty() && args.tcp.is_empty() && args.mqtt.is_empty()),
-        "the gateway has nothing to listen to: give --serial, --tcp or --mqtt, each as often as you like"
+        [&args.serial, &args.tcp, &args.udp, &args.mqtt, &args.chirpstack].iter().any(|specs| !specs.is_empty()),
+        "the gateway has nothing to listen to: give --serial, --tcp, --udp, --mqtt or --chirpstack, each as often as you like"
     );
     ensure!(args.spool_limit >= SMALLEST_LIMIT, "--spool-limit must be at least {SMALLEST_LIMIT}");
     let client = args.client.connect()?;
@@ -91,10 +99,15 @@ fn links(args: &GatewayArgs, spool: &Spool) -> anyhow::Result<Vec<Box<dyn Link>>
     for spec in &args.tcp {
         links.push(Box::new(Tcp::bind(spec).context("--tcp")?));
     }
+    for spec in &args.udp {
+        links.push(Box::new(Udp::bind(spec).context("--udp")?));
+    }
+    let plain = args.mqtt.iter().map(|spec| ("--mqtt", Mqtt::parse(spec, spool)));
+    let lorawan = args.chirpstack.iter().map(|spec| ("--chirpstack", Mqtt::parse_chirpstack(spec, spool)));
     let mut sessions = Vec::new();
-    for spec in &args.mqtt {
-        let mqtt = Mqtt::parse(spec, spool).context("--mqtt")?;
-        ensure!(!sessions.contains(&mqtt.session()), "--mqtt: give a broker once, with a topic= for each filter");
+    for (flag, mqtt) in plain.chain(lorawan) {
+        let mqtt = mqtt.context(flag)?;
+        ensure!(!sessions.contains(&mqtt.session()), "{flag}: give a broker once, with a topic= for each filter");
         sessions.push(mqtt.session());
         links.push(Box::new(mqtt));
     }

@@ -3,5 +3,6 @@
 #![forbid(unsafe_code)]
 
 pub mod command;
+pub mod datagram;
 mod intake;
 mod link;

@@ -204,7 +204,7 @@ impl<P: Port> Device<P> {
         unsafe { &mut (*self.parts.as_ptr()).pinned }
     }
 
-    fn signer(&mut self) -> *mut ffi::Signer {
+    pub(crate) fn signer(&mut self) -> *mut ffi::Signer {
         self.state.as_mut_ptr().cast()
     }
 

@@ -1,6 +1,7 @@
 //! Sealtrail's one signer is written in C. This crate is its safe face: [`Factory`] makes a new device's key file or
 //! storage image, [`Signer`] signs with a key file, and [`device::Device`] runs the signer on any other storage.
 
+pub mod datagram;
 pub mod device;
 pub mod image;
 

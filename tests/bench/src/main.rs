@@ -47,6 +47,7 @@ const BARS: &[(&str, RangeInclusive<f64>)] = &[
     ("comc_bytes_per_device", 0.0..=1024.0),
     ("verify_bundle_peak_mb", 0.0..=256.0),
     ("verify_bundle_vs_slogverify", 5.0..=f64::MAX),
+    ("datagram_overhead_bytes", 0.0..=sealtrail_datagram_tests::OVERHEAD_BAR),
     ("m0_speedup_vs_ecdsa", M0_SPEEDUP_BAR..=f64::MAX),
     ("m4_flrsha_ascon_log_instructions", 0.0..=M4_LOG_BAR),
     ("m4_flrsha_aes_sha256_log_instructions", 0.0..=M4_LOG_BAR),
@@ -83,6 +84,7 @@ fn measure(part: &str) -> Result<Figures> {
     match part {
         "bundle" => bundle::measure(),
         "comc" => comc::measure(),
+        "datagram" => Ok(vec![("datagram_overhead_bytes".into(), sealtrail_datagram_tests::overhead_bytes())]),
         "m0" => Ok(cortex_m::measure(Core::M0)),
         "m4" => Ok(cortex_m::measure(Core::M4)),
         "pipeline" => pipeline::bulk::measure(),
@@ -94,7 +96,7 @@ fn measure(part: &str) -> Result<Figures> {
         "schemes" => schemes::measure(),
         "verify" => verify::measure(),
         _ => bail!(
-            "there is no part {part:?}: they are bundle, comc, m0, m4, pipeline, fleet, daily, single, junk, heads, schemes and verify"
+            "there is no part {part:?}: they are bundle, comc, datagram, m0, m4, pipeline, fleet, daily, single, junk, heads, schemes and verify"
         ),
     }
 }

@@ -62,7 +62,7 @@ if(CONFIG_TINYCRYPT)
     zephyr_library_sources(${TINYCRYPT}/src/aes_encrypt.c ${TINYCRYPT}/src/sha256.c ${TINYCRYPT}/src/utils.c)
 endif()
 
-add_library(stand_in OBJECT stand-in/kernel.c stand-in/logger.c stand-in/drivers.c stand-in/resets.c)
+add_library(stand_in OBJECT stand-in/kernel.c stand-in/logger.c stand-in/drivers.c stand-in/mqtt.c stand-in/resets.c)
 target_link_libraries(stand_in PUBLIC zephyr pthread)
 add_executable(scenarios scenarios.c scenarios_losses.c)
 if(CONFIG_SEALTRAIL_PROVIDER_PSA)

@@ -225,11 +225,65 @@ static void many_events(void) {
     idle();
 }
 
-static const scenario scenarios[] = {
-    SCENARIO(levels),      SCENARIO(long_message), SCENARIO(flood), SCENARIO(threads), SCENARIO(interrupt),
-    SCENARIO(echo),        SCENARIO(panic),        SCENARIO(fault), SCENARIO(failure), SCENARIO(failure_in_a_message),
-    SCENARIO(status),      SCENARIO(halted),       SCENARIO(stop),  SCENARIO(idle),    SCENARIO(bad_events),
-    SCENARIO(fill_outbox), SCENARIO(many_events),  {NULL, NULL}};
+#ifdef CONFIG_SEALTRAIL_TRANSPORT_RADIO
+/* Standard input and output are the radio, with a length before each datagram. */
+static void hear(void *first, void *second, void *third) {
+    uint8_t datagram[UINT8_MAX];
+
+    ARG_UNUSED(first), ARG_UNUSED(second), ARG_UNUSED(third);
+    stand_in_is_interrupt = true;
+    for (int length; (length = getchar()) != EOF;) {
+        sealtrail_zephyr_receive(datagram, fread(datagram, 1, (size_t)length, stdin));
+    }
+}
+
+static void transmit(void *first, void *second, void *third) {
+    uint8_t packet[1 + 51];
+
+    ARG_UNUSED(first), ARG_UNUSED(second), ARG_UNUSED(third);
+    REQUIRE(sealtrail_zephyr_next_datagram(packet, 10, K_FOREVER) == -EINVAL);
+    for (size_t turn = 0;; turn++) {
+        const int length = sealtrail_zephyr_next_datagram(packet + 1, turn % 3 ? 51 : 11, K_FOREVER);
+        packet[0] = (uint8_t)length;
+        REQUIRE(length > 0 && write(STDOUT_FILENO, packet, (size_t)length + 1) == length + 1);
+    }
+}
+#endif
+
+/* More events than the outbox holds, so it ends only if they are acknowledged. */
+static void carry_events(void) {
+#if defined(CONFIG_SEALTRAIL_TRANSPORT_UDP)
+    static const uint8_t key[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    sealtrail_zephyr_set_link_key(key);
+#elif defined(CONFIG_SEALTRAIL_TRANSPORT_MQTT)
+    sealtrail_zephyr_set_mqtt_login("pump", "test password");
+#elif defined(CONFIG_SEALTRAIL_TRANSPORT_RADIO)
+    static struct k_thread radio[2] = {{.entry = hear}, {.entry = transmit}};
+    stand_in_start_thread(&radio[0]);
+    stand_in_start_thread(&radio[1]);
+#endif
+    many_events();
+}
+
+static const scenario scenarios[] = {SCENARIO(carry_events),
+                                     SCENARIO(levels),
+                                     SCENARIO(long_message),
+                                     SCENARIO(flood),
+                                     SCENARIO(threads),
+                                     SCENARIO(interrupt),
+                                     SCENARIO(echo),
+                                     SCENARIO(panic),
+                                     SCENARIO(fault),
+                                     SCENARIO(failure),
+                                     SCENARIO(failure_in_a_message),
+                                     SCENARIO(status),
+                                     SCENARIO(halted),
+                                     SCENARIO(stop),
+                                     SCENARIO(idle),
+                                     SCENARIO(bad_events),
+                                     SCENARIO(fill_outbox),
+                                     SCENARIO(many_events),
+                                     {NULL, NULL}};
 
 static bool run_from(const scenario *list, const char *wanted) {
     for (; wanted && list->name; list++) {

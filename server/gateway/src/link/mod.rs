@@ -1,10 +1,13 @@
 //! The ways in which frames reach the gateway.
 
+mod datagrams;
 pub mod mqtt;
 mod options;
 pub mod serial;
 mod stream;
 pub mod tcp;
+mod tls;
+pub mod udp;
 
 use crate::intake::Intake;
 

@@ -64,7 +64,7 @@ impl Link for Serial {
                 Ok(port) => {
                     fault.clear();
                     log::info(&name, format_args!("open at {} baud", self.baud));
-                    match stream::carry(&name, port, self.acks, intake) {
+                    match stream::carry(&name, &port, self.acks, intake) {
                         _ if intake.is_stopping() => {}
                         Ok(()) => log::warn(&name, "unplugged"),
                         Err(error) => log::warn(&name, format_args!("unplugged: {error}")),

@@ -1,11 +1,10 @@
 //! A stream of bytes to and from devices: a serial port or a TCP connection.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
 use sealtrail_client::sieve::{Sieve, Sifted};
 
 use crate::intake::{Intake, READ_BYTES};
@@ -25,38 +24,68 @@ pub fn is_ready(fd: impl AsFd, flags: PollFlags, within: Duration) -> bool {
     poll(&mut [PollFd::new(&fd, flags)], Some(&within)).is_ok_and(|ready| ready > 0)
 }
 
-/// Carries frames from a non-blocking stream until it ends or fails, or the gateway stops.
-pub fn carry(name: &str, stream: impl AsFd, acks: bool, intake: &Intake) -> io::Result<()> {
+/// A stream that does not block.
+pub trait Wire {
+    /// Whether it has bytes, has ended or has failed, within the time.
+    fn is_readable(&mut self, within: Duration) -> bool;
+    fn is_writable(&self, within: Duration) -> bool;
+    /// Gives 0 at the end.
+    fn take(&mut self, buffer: &mut [u8]) -> io::Result<usize>;
+    /// Gives how many of the bytes it took at once.
+    fn put(&mut self, bytes: &[u8]) -> usize;
+}
+
+impl<T: AsFd> Wire for &T {
+    fn is_readable(&mut self, within: Duration) -> bool {
+        is_ready(*self, PollFlags::IN, within)
+    }
+
+    fn is_writable(&self, within: Duration) -> bool {
+        is_ready(*self, PollFlags::OUT, within)
+    }
+
+    fn take(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        Ok(rustix::io::read(*self, buffer)?)
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> usize {
+        rustix::io::write(*self, bytes).unwrap_or(0)
+    }
+}
+
+/// Carries frames from a stream until it ends or fails, or the gateway stops.
+pub fn carry<W: Wire>(name: &str, mut stream: W, acks: bool, intake: &Intake) -> io::Result<()> {
     let mut sieve = Sieve::default();
     let mut buffer = vec![0; READ_BYTES];
     let mut replies = Replies { unsent: Vec::new(), held_since: Instant::now() };
     // While the spool is full, what is already in it is still acknowledged.
-    let store =
-        |sifted: Sifted, replies: &mut Replies| match intake.store(name, &[sifted], || _ = replies.send(&stream)) {
-            Ok(acknowledgements) if acks => replies.queue(&acknowledgements.concat()),
-            _ => {}
-        };
+    let store = |sifted: Sifted, replies: &mut Replies, stream: &mut W| match intake
+        .store(name, &[sifted], || _ = replies.send(stream))
+    {
+        Ok(acknowledgements) if acks => replies.queue(&acknowledgements.concat()),
+        _ => {}
+    };
     let mut stopped_at = None;
     let outcome = loop {
-        let is_quiet = !is_ready(&stream, PollFlags::IN, Duration::ZERO);
+        let is_quiet = !stream.is_readable(Duration::ZERO);
         // A stop first takes what has arrived, since a device with no outbox will not send it again.
         if intake.is_stopping() && (is_quiet || stopped_at.get_or_insert_with(Instant::now).elapsed() > LAST_READ) {
             break Ok(());
         }
         if is_quiet || replies.held_since.elapsed() > LONGEST_HOLD {
-            replies.send(&stream);
+            replies.send(&mut stream);
         }
-        if is_ready(&stream, PollFlags::IN, TICK) {
-            match rustix::io::read(&stream, &mut buffer) {
+        if stream.is_readable(TICK) {
+            match stream.take(&mut buffer) {
                 Ok(0) => break Ok(()),
-                Ok(length) => store(sieve.push(&buffer[..length]), &mut replies),
-                Err(Errno::AGAIN | Errno::INTR) => {}
-                Err(error) => break Err(error.into()),
+                Ok(length) => store(sieve.push(&buffer[..length]), &mut replies, &mut stream),
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                Err(error) => break Err(error),
             }
         }
     };
-    store(sieve.finish(), &mut replies);
-    while replies.send(&stream) && !replies.unsent.is_empty() && is_ready(&stream, PollFlags::OUT, LONGEST_HOLD) {}
+    store(sieve.finish(), &mut replies, &mut stream);
+    while replies.send(&mut stream) && !replies.unsent.is_empty() && stream.is_writable(LONGEST_HOLD) {}
     outcome
 }
 
@@ -78,8 +107,8 @@ impl Replies {
 
     /// Writes what the stream takes at once, and returns whether that was anything. A broken stream shows when it is
     /// read, after the frames that it still holds.
-    fn send(&mut self, stream: impl AsFd) -> bool {
-        let written = if self.unsent.is_empty() { 0 } else { rustix::io::write(stream, &self.unsent).unwrap_or(0) };
+    fn send(&mut self, stream: &mut impl Wire) -> bool {
+        let written = if self.unsent.is_empty() { 0 } else { stream.put(&self.unsent) };
         self.unsent.drain(..written);
         written > 0
     }

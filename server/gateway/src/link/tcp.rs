@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{TcpListener, TcpStream};
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use sealtrail_spool::log;
 use super::Link;
 use super::options::Options;
 use super::stream::{self, TICK, is_ready};
+use super::tls::{self, Session};
 use crate::intake::{Intake, Throttle};
 
 /// Under the usual limit of 1,024 open files, so that the spool can always open its own.
@@ -27,18 +29,20 @@ pub struct Tcp {
     listener: TcpListener,
     connections: usize,
     acks: bool,
+    tls: Option<Arc<rustls::ServerConfig>>,
 }
 
 impl Tcp {
     pub fn bind(spec: &str) -> anyhow::Result<Self> {
-        let options = Options::parse(spec, &["connections", "acks"])?;
+        let options = Options::parse(spec, &["connections", "acks", "cert", "key", "ca", "crl"])?;
         let connections = options.number("connections")?.map_or(CONNECTIONS, NonZeroUsize::get);
         let address = options.target;
         let acks = options.acks()?;
+        let tls = tls::settings(&options)?;
         let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address} (HOST:PORT)"))?;
         listener.set_nonblocking(true)?;
         rustix::net::listen(&listener, BACKLOG)?;
-        Ok(Self { name: format!("tcp {}", listener.local_addr()?), listener, connections, acks })
+        Ok(Self { name: format!("tcp {}", listener.local_addr()?), listener, connections, acks, tls })
     }
 
     fn serve(&self, socket: &TcpStream, intake: &Intake) -> io::Result<()> {
@@ -48,7 +52,10 @@ impl Tcp {
         sockopt::set_socket_keepalive(socket, true)?;
         sockopt::set_tcp_keepidle(socket, KEEPALIVE)?;
         sockopt::set_tcp_keepintvl(socket, KEEPALIVE / 6)?;
-        stream::carry(&self.name, socket, self.acks, intake)
+        match &self.tls {
+            Some(tls) => stream::carry(&self.name, Session::accept(socket, tls.clone(), intake)?, self.acks, intake),
+            None => stream::carry(&self.name, socket, self.acks, intake),
+        }
     }
 }
 

@@ -48,11 +48,14 @@ impl Gateway {
         wait_until(text, || self.log().matches(text).count() >= times);
     }
 
-    pub fn connect(&self) -> TcpStream {
+    /// That of its first listener.
+    pub fn address(&self) -> String {
         self.await_log(": listening", 1);
-        let log = self.log();
-        let address = log.split(": listening").next().unwrap().rsplit(' ').next().unwrap();
-        let socket = TcpStream::connect(address).unwrap();
+        self.log().split(": listening").next().unwrap().rsplit(' ').next().unwrap().to_owned()
+    }
+
+    pub fn connect(&self) -> TcpStream {
+        let socket = TcpStream::connect(self.address()).unwrap();
         socket.set_read_timeout(Some(Duration::from_millis(20))).unwrap();
         socket
     }

@@ -130,6 +130,7 @@ fn a_wrong_command_line_is_an_error_that_names_the_cause_and_no_password() {
     let taken = Port::reserve();
     let _listener = taken.listen();
     let broker = nowhere.url("mqtt");
+    std::fs::write(folder.path().join("password"), "hunter2").unwrap();
     for (arguments, cause) in [
         (String::new(), "nothing to listen to"),
         ("--serial tty,baud=fast".into(), "baud= must be a number"),
@@ -143,6 +144,13 @@ fn a_wrong_command_line_is_an_error_that_names_the_cause_and_no_password() {
         (format!("--mqtt {broker},topic=a/#/b"), "no valid filter"),
         (format!("--mqtt {broker},ca=ca.pem"), "mqtts://"),
         (format!("--mqtt {broker} --mqtt {broker}"), "give a broker once"),
+        (format!("{TCP},ca=ca.pem"), "both cert= and key="),
+        (format!("{TCP},cert=password,key=password"), "holds no certificate"),
+        ("--udp 127.0.0.1:0".into(), "easy to forge"),
+        ("--udp 127.0.0.1:0,link-key-file=password".into(), "32 hexadecimal digits"),
+        ("--udp 127.0.0.1:0,link-key-file=password,acks=untagged".into(), "turned off"),
+        (format!("--chirpstack {broker},f-port=224"), "from 1 to 223"),
+        (format!("--chirpstack {broker},topic=application/#"), "must end with /event/up"),
     ] {
         let mut gateway = Gateway::start(folder.path(), &nowhere.url("http"), &arguments);
         assert_eq!(gateway.await_exit().code(), Some(2), "{arguments}");

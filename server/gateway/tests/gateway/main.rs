@@ -1,7 +1,9 @@
 mod avr;
+mod devices;
 mod harness;
 mod links;
 mod mqtt;
 mod spool;
 #[path = "../../../client/tests/support/mod.rs"]
 mod support;
+mod tls;

@@ -7,9 +7,9 @@ use std::process::{Command, Stdio};
 use crate::harness::{Gateway, acknowledgements};
 use crate::support::{Backend, Port, Process, frame, frames, make_certificates, wait_until};
 
-const OPEN: &str = "allow_anonymous true";
+pub const OPEN: &str = "allow_anonymous true";
 
-struct Broker<'a> {
+pub struct Broker<'a> {
     _process: Process,
     folder: &'a Path,
     /// How its own clients reach it.
@@ -17,7 +17,7 @@ struct Broker<'a> {
 }
 
 impl<'a> Broker<'a> {
-    fn start(folder: &'a Path, port: &Port, settings: &str) -> Self {
+    pub fn start(folder: &'a Path, port: &Port, settings: &str) -> Self {
         // Started as root, it would change to a user who cannot read the test's folder.
         let config = format!("user root\nlog_type all\nlistener {} 127.0.0.1\n{settings}\n", port.1.port());
         fs::write(folder.join("mosquitto.conf"), config).unwrap();
@@ -28,18 +28,18 @@ impl<'a> Broker<'a> {
         Self { _process, folder, client_arguments: format!("-h 127.0.0.1 -p {} -q 1", port.1.port()) }
     }
 
-    fn client(&self, program: &str, topic: &str) -> Command {
+    pub fn client(&self, program: &str, topic: &str) -> Command {
         let mut command = Command::new(program);
         command.args(self.client_arguments.split(' ')).args(["-t", topic]).current_dir(self.folder);
         command
     }
 
-    fn publish(&self, topic: &str, message: &[u8]) {
+    pub fn publish(&self, topic: &str, message: &[u8]) {
         fs::write(self.folder.join("message"), message).unwrap();
         assert!(self.client("mosquitto_pub", topic).args(["-f", "message"]).status().unwrap().success());
     }
 
-    fn log(&self) -> String {
+    pub fn log(&self) -> String {
         fs::read_to_string(self.folder.join("log")).unwrap()
     }
 }

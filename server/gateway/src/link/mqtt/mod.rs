@@ -1,6 +1,7 @@
 //! An MQTT 3.1.1 subscription. The session is persistent, and a message gets its PUBACK only once its frames are
 //! durable, so the broker sends again whatever a crash interrupts.
 
+mod chirpstack;
 mod connection;
 mod session;
 
@@ -21,6 +22,7 @@ use sealtrail_spool::log::{self, Fault};
 use super::Link;
 use super::options::Options;
 use crate::intake::{Intake, READ_BYTES, Stopping};
+use chirpstack::ChirpStack;
 use connection::{Connection, KEEP_ALIVE_SECONDS};
 use session::Sessions;
 
@@ -29,31 +31,50 @@ const TOPIC: &str = "sealtrail/+";
 const ACK_SUFFIX: &str = "/ack";
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
 
+const OPTIONS: [&str; 8] = ["topic", "user", "password-file", "ca", "cert", "key", "client-id", "acks"];
+
+/// What the messages hold.
+enum Content {
+    Frames { acks: bool },
+    Uplinks(Box<ChirpStack>),
+}
+
 pub struct Mqtt {
     name: String,
     broker: Remote,
     topics: Vec<String>,
     client_id: String,
     login: Option<(String, Secret)>,
-    acks: bool,
+    content: Content,
     sessions: Sessions,
 }
 
 impl Mqtt {
     pub fn parse(spec: &str, spool: &Spool) -> anyhow::Result<Self> {
-        let known = ["topic", "user", "password-file", "ca", "cert", "key", "client-id", "acks"];
-        let options = Options::parse(spec, &known)?;
+        let options = Options::parse(spec, &OPTIONS)?;
+        Self::new(&options, Content::Frames { acks: options.acks()? }, spool)
+    }
+
+    pub fn parse_chirpstack(spec: &str, spool: &Spool) -> anyhow::Result<Self> {
+        let options = Options::parse(spec, &[&OPTIONS[..], &["f-port", "link-key-file"]].concat())?;
+        Self::new(&options, Content::Uplinks(Box::new(ChirpStack::parse(&options)?)), spool)
+    }
+
+    fn new(options: &Options, content: Content, spool: &Spool) -> anyhow::Result<Self> {
+        let (kind, default_topic, id_prefix) = match content {
+            Content::Frames { .. } => ("mqtt", TOPIC, "sealtrail"),
+            Content::Uplinks(_) => ("chirpstack", chirpstack::TOPIC, "stlorawan"),
+        };
         let mut topics: Vec<_> = options.all("topic").into_iter().map(str::to_owned).collect();
         if let Some(topic) = topics.iter().find(|topic| !rumqttc::valid_filter(topic)) {
             bail!("topic={topic} is no valid filter");
         }
-        topics.extend(topics.is_empty().then(|| TOPIC.to_owned()));
-        let broker = broker(&options)?;
-        let client_id = options.one("client-id")?.map_or_else(|| format!("sealtrail{}", spool.id()), str::to_owned);
-        let login = login(&options)?;
-        let acks = options.acks()?;
+        topics.extend(topics.is_empty().then(|| default_topic.to_owned()));
+        let broker = broker(options)?;
+        let client_id = options.one("client-id")?.map_or_else(|| format!("{id_prefix}{}", spool.id()), str::to_owned);
+        let login = login(options)?;
         let sessions = Sessions::of(spool);
-        Ok(Self { name: format!("mqtt {broker}"), broker, topics, client_id, login, acks, sessions })
+        Ok(Self { name: format!("{kind} {broker}"), broker, topics, client_id, login, content, sessions })
     }
 
     /// Two links with the same session would throw each other off the broker.
@@ -127,25 +148,35 @@ impl Mqtt {
         Ok(())
     }
 
-    /// Makes the messages' frames durable, with as few syncs as their size allows, and then gives the replies.
+    /// Makes the messages' frames durable, and then gives the replies.
     fn store(&self, messages: &[Publish], intake: &Intake) -> Result<Vec<Packet>, Stopping> {
-        // A wide filter brings our own acknowledgements back.
-        let wanted: Vec<_> = messages.iter().filter(|message| !message.topic.ends_with(ACK_SUFFIX)).collect();
-        let pieces: Vec<_> = wanted.iter().flat_map(|message| sift(&message.payload)).collect();
-        let mut acknowledgements = intake.store(&self.name, &pieces, || ())?.into_iter();
-
+        let to_devices = match &self.content {
+            Content::Frames { acks } => store_frames(&self.name, messages, *acks, intake)?,
+            Content::Uplinks(chirpstack) => chirpstack.store(&self.name, messages, intake)?,
+        };
         let to_broker = messages.iter().filter(|message| message.qos == QoS::AtLeastOnce);
-        let mut replies: Vec<_> = to_broker.map(|message| Packet::PubAck(PubAck::new(message.pkid))).collect();
-        for message in wanted {
-            let own = acknowledgements.by_ref().take(message.payload.chunks(READ_BYTES).len());
-            let topic = format!("{}{ACK_SUFFIX}", message.topic);
-            let bytes = own.flatten().collect::<Vec<u8>>();
-            if self.acks && !bytes.is_empty() && topic.len() <= u16::MAX.into() {
-                replies.push(Packet::Publish(Publish::new(topic, QoS::AtMostOnce, bytes)));
-            }
-        }
-        Ok(replies)
+        let to_broker = to_broker.map(|message| Packet::PubAck(PubAck::new(message.pkid)));
+        Ok(to_broker.chain(to_devices.into_iter().map(Packet::Publish)).collect())
     }
+}
+
+/// Takes as few syncs as the messages' size allows, and gives their acknowledgements.
+fn store_frames(link: &str, messages: &[Publish], acks: bool, intake: &Intake) -> Result<Vec<Publish>, Stopping> {
+    // A wide filter brings our own acknowledgements back.
+    let wanted: Vec<_> = messages.iter().filter(|message| !message.topic.ends_with(ACK_SUFFIX)).collect();
+    let pieces: Vec<_> = wanted.iter().flat_map(|message| sift(&message.payload)).collect();
+    let mut acknowledgements = intake.store(link, &pieces, || ())?.into_iter();
+
+    let mut replies = Vec::new();
+    for message in wanted {
+        let own = acknowledgements.by_ref().take(message.payload.chunks(READ_BYTES).len());
+        let topic = format!("{}{ACK_SUFFIX}", message.topic);
+        let bytes = own.flatten().collect::<Vec<u8>>();
+        if acks && !bytes.is_empty() && topic.len() <= u16::MAX.into() {
+            replies.push(Publish::new(topic, QoS::AtMostOnce, bytes));
+        }
+    }
+    Ok(replies)
 }
 
 /// A message's frames, in one piece for each [`READ_BYTES`] of it.

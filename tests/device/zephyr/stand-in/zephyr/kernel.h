@@ -13,6 +13,7 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof *(array))
+#define STRINGIFY(value) #value
 #define FUNC_NORETURN __attribute__((noreturn))
 #define __printf_like(text, first) __attribute__((format(printf, text, first)))
 #define printk(...) fprintf(stderr, __VA_ARGS__)
