@@ -179,7 +179,6 @@ static ST_NOINLINE bool has_tag(sealtrail_signer *signer, const uint8_t *key, co
 
 sealtrail_status sealtrail_take_datagram(sealtrail_signer *signer, sealtrail_datagram_link *link,
                                          const uint8_t *datagram, size_t length) {
-    uint8_t header[ST_HEADER_SIZE];
     st_queued entry;
 
     if (!st_is_running(signer)) {
@@ -192,6 +191,7 @@ sealtrail_status sealtrail_take_datagram(sealtrail_signer *signer, sealtrail_dat
         st_outbox_find(signer, st_get32(datagram + ACK_INDEX), &entry) &&
         (link->key ? has_tag(signer, link->key, &entry, datagram + ACK_CHECK)
                    : memcmp(entry.crc, datagram + ACK_CHECK, ST_CRC_SIZE) == 0)) {
+        uint8_t header[ST_HEADER_SIZE];
         read_outbox(signer, entry.offset, header, sizeof header);
         link->known_index = entry.index;
         link->known_time = time_of(header);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <zephyr/logging/log.h>
 
 static K_SEM_DEFINE(news, 0, 1);
 static atomic_ptr_t puller;
@@ -30,6 +31,8 @@ void st_link_explain(const char *text) {
 }
 
 #ifdef CONFIG_SEALTRAIL_DATAGRAMS
+LOG_MODULE_DECLARE(sealtrail, LOG_LEVEL_ERR);
+
 typedef struct {
     uint8_t length;
     uint8_t bytes[SEALTRAIL_MAX_ACKNOWLEDGEMENT];
@@ -59,10 +62,15 @@ void sealtrail_zephyr_receive(const uint8_t *bytes, size_t length) {
 }
 
 static void take_acknowledgements(sealtrail_signer *signer) {
+    static bool is_told;
+
     radio.key = atomic_ptr_get(&link_key);
     for (acknowledgement received; k_msgq_get(&sealtrail_acknowledgements, &received, K_NO_WAIT) == 0;) {
         if (radio.key || !IS_ENABLED(CONFIG_SEALTRAIL_TAGGED_ACKS)) {
             sealtrail_take_datagram(signer, &radio, received.bytes, received.length);
+        } else if (!is_told) {
+            is_told = true;
+            LOG_ERR("acknowledgements are ignored until sealtrail_zephyr_set_link_key is called");
         }
     }
 }

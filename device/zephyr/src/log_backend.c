@@ -117,6 +117,7 @@ static void hand_over_part(passage *to, uint8_t flags) {
 }
 
 /* A part is handed over only once more text has come, so the last one is known to be the last. */
+/* cppcheck-suppress constParameter ; the formatter gives the type */
 static int take_text(uint8_t *text, size_t length, void *context) {
     passage *to = context;
 
@@ -179,6 +180,7 @@ static void process(const struct log_backend *const backend, union log_msg_gener
     uint32_t queued;
 
     ARG_UNUSED(backend);
+    st_log_note_seen();
     if (is_echo(&generic->log) || !st_log_is_wanted(level)) {
         return;
     }

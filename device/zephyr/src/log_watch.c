@@ -1,15 +1,17 @@
 /* Signs that messages are being kept from the signer, by a halt of its backend or by a filter.
  *
  * Zephyr tells a backend of neither. So a second backend sees each message after the first, and notices when that one
- * is halted. It bears the same name, under which the shell finds only the first. Changes of filter pass through a
- * wrapper that the linker puts in. */
+ * was passed over. It bears the same name, under which the shell finds only the first. A filter on all backends stops
+ * a message at its source, so changes of filter also pass through a wrapper that the linker puts in. */
 #include "module.h"
 
 #include <zephyr/logging/log_backend.h>
 #include <zephyr/logging/log_ctrl.h>
 
 static atomic_t handled;
+static atomic_t was_seen;
 static atomic_t is_halt_noted;
+static atomic_t is_filter_noted;
 
 static void note_loss(uint8_t cause) {
     st_backlog_add_loss(cause);
@@ -24,12 +26,20 @@ static void note_halt_once(void) {
     }
 }
 
+void st_log_note_seen(void) {
+    atomic_set(&was_seen, true);
+    atomic_set(&is_halt_noted, false);
+}
+
+/* In a panic messages nest, so that only a halt can be told. */
 static void process(const struct log_backend *const backend, union log_msg_generic *generic) {
     ARG_UNUSED(backend);
-    if (st_log_is_active()) {
-        atomic_set(&is_halt_noted, false);
-    } else if (st_log_is_wanted(log_msg_get_level(&generic->log))) {
-        note_halt_once();
+    if (!atomic_set(&was_seen, false) && st_log_is_wanted(log_msg_get_level(&generic->log))) {
+        if (!st_log_is_active()) {
+            note_halt_once();
+        } else if (!st_session_is_panicking() && !atomic_set(&is_filter_noted, true)) {
+            note_loss(SEALTRAIL_LOST_FILTERED);
+        }
     }
     atomic_inc(&handled);
 }
@@ -66,8 +76,10 @@ uint32_t __wrap_z_impl_log_filter_set(const struct log_backend *backend, uint32_
                                       uint32_t level) {
     const uint32_t before = st_log_level_of(domain, source);
     const uint32_t result = __real_z_impl_log_filter_set(backend, domain, source, level);
+    const uint32_t after = st_log_level_of(domain, source);
 
-    if (st_log_level_of(domain, source) < before) {
+    if (after < before) {
+        atomic_set(&is_filter_noted, true);
         note_loss(SEALTRAIL_LOST_FILTERED);
     }
     return result;

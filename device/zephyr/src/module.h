@@ -77,6 +77,7 @@ bool st_log_is_wanted(uint8_t level);
 uint32_t st_log_level_of(uint32_t domain, int16_t source);
 
 /* log_watch.c */
+void st_log_note_seen(void);
 
 /* How many messages the logger has handed to its backends. */
 uint32_t st_log_handled(void);

@@ -91,10 +91,17 @@ static void halt_every_backend(void) {
 
 static void filter(void) {
     const struct log_backend *ours = log_backend_get_by_name("log_backend_sealtrail");
+    const long way = stand_in_setting("WAY", 0);
+    const uint32_t level = (uint32_t)stand_in_setting("LEVEL", 0);
 
     audit("started");
-    log_filter_set(stand_in_setting("EVERY_BACKEND", 0) ? NULL : ours, 0, 0, (uint32_t)stand_in_setting("LEVEL", 0));
+    if (way == 2) {
+        log_backend_enable(ours, NULL, level);
+    } else {
+        log_filter_set(way ? NULL : ours, 0, 0, level);
+    }
     LOG_INF("info");
+    LOG_INF("info again");
     stand_in_settle();
     log_filter_set(NULL, 0, 0, LOG_LEVEL_DBG);
     stop();

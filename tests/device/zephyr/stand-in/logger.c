@@ -60,6 +60,13 @@ uint32_t log_filter_set(const struct log_backend *backend, uint32_t domain, int1
     return level;
 }
 
+/* As in Zephyr, the linker cannot wrap this call, which stays within one file. */
+void log_backend_enable(const struct log_backend *backend, void *context, uint32_t level) {
+    ARG_UNUSED(context);
+    log_filter_set(backend, 0, 0, level);
+    backend->cb->active = true;
+}
+
 uint32_t log_buffered_cnt(void) {
     return buffered;
 }

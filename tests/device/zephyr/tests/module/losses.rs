@@ -74,9 +74,10 @@ fn a_halted_backend_is_signed_once() {
 fn a_filter_is_signed_only_if_it_keeps_out_what_would_be_signed() {
     const WARNING: u32 = 2;
     const INFO: u32 = 3;
-    for every_backend in [0, 1] {
+    // On our backend, on all of them, and by enabling ours at that level.
+    for way in 0..3 {
         for (level, losses) in [(WARNING, &[(Filtered, None)][..]), (INFO, &[])] {
-            let mut rig = rig_with("default", &[("EVERY_BACKEND", every_backend), ("LEVEL", level)]);
+            let mut rig = rig_with("default", &[("WAY", way), ("LEVEL", level)]);
             assert_eq!(lines(&rig.run("filter")).contains(&"app: info"), losses.is_empty());
             assert_eq!(rig.losses(), losses);
         }
