@@ -1,6 +1,6 @@
 //! The Cortex-M0 firmware in QEMU, from `provision` to `cat`.
 
-use sealtrail_cortex_m::{Board, Flash};
+use sealtrail_cortex_m::{Board, Core, Flash};
 use sealtrail_stack::Stack;
 
 #[test]
@@ -12,7 +12,7 @@ fn a_killed_cortex_m0_boots_from_its_saved_flash_and_its_stream_verifies() {
     let mut flash = Flash::Provisioned(stack.read("m0.hex"));
     let mut stream = Vec::new();
     for frames in [300, 20] {
-        let mut board = Board::boot("logger-busy", &flash);
+        let mut board = Board::boot(Core::M0, "logger-busy", &flash);
         board.uart.read_frames(frames);
         let sent;
         (flash, sent) = board.cut_power();
