@@ -18,6 +18,7 @@ for (const [colorScheme, width] of [
   ['light', 1360],
   ['dark', 1360],
   ['light', 768],
+  ['light', 390],
 ] as const) {
   test(`every page, ${colorScheme}, at ${width} pixels`, async ({ page, stack }) => {
     await page.emulateMedia({ colorScheme });

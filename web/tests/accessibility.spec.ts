@@ -16,7 +16,7 @@ async function violations(page: Page): Promise<string[]> {
 
 for (const [colorScheme, width] of [
   ['light', 1360],
-  ['dark', 768],
+  ['dark', 390],
 ] as const) {
   test(`every page fits ${width} pixels, and axe finds nothing serious in the ${colorScheme} theme`, async ({
     page,
@@ -39,11 +39,21 @@ for (const [colorScheme, width] of [
           .map((box) => box.textContent.slice(0, 40)),
       );
       expect.soft(overflowing, name).toEqual([]);
+      await page.evaluate(() => scrollTo(0, 0));
+      await expect.soft(page.getByRole('button', { name: 'Sign out' }), name).toBeInViewport({ ratio: 1 });
     }
     await page.getByRole('button', { name: 'New token…' }).click();
     expect(await violations(page), 'a dialog').toEqual([]);
   });
 }
+
+test('on a phone the log has room for its messages, and a list for its words', async ({ page, stack }) => {
+  await page.setViewportSize({ width: 390, height: 844 });
+  await signIn(page, stack, `${await stack.pathOf('avr-pump')}?at=7`);
+  expect((await targetRow(page).getByRole('cell').last().boundingBox())?.width).toBeGreaterThan(180);
+  await page.getByRole('link', { name: /^Findings/ }).click();
+  expect((await page.locator('.findings a > span:nth-child(2)').first().boundingBox())?.width).toBeGreaterThan(250);
+});
 
 test('the keyboard alone gets from signing in to an entry, and in and out of a dialog', async ({ page, stack }) => {
   const tabTo = async (name: string) => {

@@ -1,19 +1,17 @@
 // An auditor's work, from the overview to a file that verifies.
-import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { expect, logRows, region, signIn, targetRow, test } from './support/fixtures';
-import { alter, PAYLOAD_AT, splitFrames } from './support/frames';
+import { button, expect, logRows, region, signIn, targetRow, test } from './support/fixtures';
+import { splitFrames, withAltered } from './support/frames';
 import { readings } from './support/stack';
 
-test('the overview lists the findings worst first, and leads to the altered entry', async ({ page, stack }) => {
+test('the overview lists the devices worst first, and leads to the altered entry', async ({ page, stack }) => {
   await signIn(page, stack, '/');
-  const findings = region(page, 'Open findings, worst first').getByRole('listitem');
-  await expect(findings).toContainText([/^Fork/, /^False restart/, /^Tampered/, /^Missing/, /^False commitment/]);
+  const rows = region(page, 'Needs attention, worst first').getByRole('listitem');
+  await expect(rows).toContainText([/^field-laptopCompromised/, /Fork/, /Tampered/, /Missing/, /^tank-levelSilent/]);
   await expect(region(page, 'Silent devices')).toContainText('tank-level');
   await expect(page.getByText('The ComCs are not on secure hardware.')).toBeVisible();
 
-  await findings.filter({ hasText: /Tampered.*avr-pump/ }).click();
+  await rows.filter({ hasText: 'avr-pump' }).getByRole('link', { name: 'Tampered' }).click();
+  await page.getByRole('link', { name: /Tampered.*avr-pump/ }).click();
   await expect(page.getByText('What is stored at index 7 is not what the device signed.').first()).toBeVisible();
   await page.getByRole('link', { name: 'Open the entry' }).click();
   await expect(page.getByRole('group', { name: 'Payload', exact: true })).toHaveText('A0 = 4999 mV');
@@ -59,20 +57,15 @@ test('a false commitment names the ComC that lied, and clears the device', async
 
 test('acknowledging a finding adds to its history, and changes no verdict', async ({ page, stack }) => {
   const device = await stack.provision('boiler');
-  const frames = splitFrames(stack.sign('boiler', readings(5)));
-  stack.send(
-    Buffer.concat(
-      frames.with(
-        3,
-        alter(frames[3]!, (frame) => frame.write('R', PAYLOAD_AT)),
-      ),
-    ),
-  );
+  stack.send(withAltered(stack.sign('boiler', readings(5)), 3));
   stack.settle('boiler', 1);
   await signIn(page, stack, device, stack.newToken('auditor'));
   await region(page, 'Open findings').getByRole('link').click();
+  await page.getByLabel('Note').fill('x'.repeat(4002));
+  await expect(page.getByRole('alert')).toHaveText('This is 2 characters over the limit of 4,000.');
+  await expect(button(page, 'Add note')).toBeDisabled();
   await page.getByLabel('Note').fill('Asked the <b>vendor</b>');
-  await page.getByRole('button', { name: 'Add note' }).click();
+  await button(page, 'Add note').dblclick();
   await expect(page.getByLabel('Note')).toBeEmpty();
   await page.getByRole('button', { name: 'Acknowledge' }).click();
   await expect(region(page, 'History').getByRole('listitem')).toContainText([
@@ -80,6 +73,7 @@ test('acknowledging a finding adds to its history, and changes no verdict', asyn
     /^Noted by the auditor.*Asked the <b>vendor<\/b>$/,
     /^Acknowledged by the auditor/,
   ]);
+  await expect(page.getByText('Acknowledged.', { exact: true })).toBeFocused();
   await expect(region(page, 'Details')).toContainText('Open, acknowledged by the auditor');
   await page.getByRole('link', { name: 'Show in the log' }).click();
   await expect(targetRow(page)).toContainText(/^3Tampered/);
@@ -105,8 +99,8 @@ test('a compromise is previewed, declared from an index, and withdrawn', async (
   await expect(dialog.getByRole('status')).toContainText('4 verified entries, at indexes 9 to 12');
   stack.settle('turnstile');
 
-  await confirm.click();
-  await expect(page.getByText('Declared compromised from index 9')).toBeVisible();
+  await confirm.dblclick();
+  await expect(page.getByText('Declared compromised from index 9')).toHaveCount(1);
   await expect(logRows(page)).toContainText([/^8Verified/, /^9After compromise/]);
   stack.settle('turnstile', 1);
   stack.shell(
@@ -136,49 +130,14 @@ test('a compromise from a local time goes by arrival, and not by the device’s 
   await page.getByRole('button', { name: 'Declare compromised…' }).click();
   await page.getByRole('button', { name: 'From a time' }).click();
   const inKolkata = new Date(second + 330 * 60_000).toISOString().slice(0, 19);
+  await page.getByLabel('Received from (local)').fill('2999-01-01T00:00');
+  await button(page, 'Show what it affects').click();
+  await expect(page.getByRole('alert')).toContainText('That time is in the future.');
   await page.getByLabel('Received from (local)').fill(inKolkata.replace(/:00$/, ''));
   await page.getByRole('button', { name: 'Show what it affects' }).click();
   await expect(page.getByRole('dialog').getByRole('status')).toContainText('5 verified entries, at indexes 6 to 10');
-});
-
-test('an exported range verifies offline, without the payloads that were withheld', async ({ page, stack }) => {
-  await signIn(page, stack, '/export', stack.newToken('auditor'));
-  await page.getByLabel('Search by name or id').fill('cold-room-1');
-  await region(page, 'Choose a device').getByRole('link', { name: 'cold-room-1' }).click();
-  await page.getByLabel('First index').fill('10');
-  await page.getByLabel('Last index').fill('99');
-  await page.getByLabel('Withhold entries').fill('30-20');
-  await page.getByRole('button', { name: 'Build and download' }).click();
-  await expect(page.getByRole('alert')).toContainText('“30-20” is neither an index');
-
-  await page.getByLabel('Withhold entries').fill('12, 20-22');
-  const [download] = await Promise.all([
-    page.waitForEvent('download'),
-    page.getByRole('button', { name: 'Build and download' }).click(),
-  ]);
-  const bundle = join(stack.folder, download.suggestedFilename());
-  await download.saveAs(bundle);
-  expect(JSON.parse(String(stack.run(['verify', bundle, '--json'])))).toMatchObject({
-    verdicts: { verified: 90 },
-    bundle: { withheld: 4 },
-  });
-
-  const record = page.getByRole('table', { name: 'Past exports' }).getByRole('row', { name: /cold-room-1/ });
-  await expect(record).toContainText('Indexes 10 to 99withholding index 12; indexes 20 to 22');
-  await expect(record).toContainText(createHash('sha256').update(readFileSync(bundle)).digest('hex'));
-});
-
-test('the bundle exported from a finding shows that finding offline', async ({ page, stack }) => {
-  await signIn(page, stack, '/findings?kind=tampered');
-  await page.getByRole('link', { name: /avr-pump/ }).click();
-  await page.getByRole('link', { name: 'Export this part' }).click();
-  const [download] = await Promise.all([
-    page.waitForEvent('download'),
-    page.getByRole('button', { name: 'Build and download' }).click(),
-  ]);
-  expect(String(stack.run(['verify', await download.path()], { status: 1 }))).toContain(
-    'index 7 is not what the device signed',
-  );
+  await button(page, 'Declare compromised').click();
+  await expect(page.getByText(`all that was received from ${inKolkata.replace('T', ' ')} UTC+05:30 on`)).toBeVisible();
 });
 
 test('a saved checkpoint is one that an audit accepts', async ({ page, stack }) => {

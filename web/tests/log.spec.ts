@@ -1,6 +1,6 @@
 // The list of devices, and one device's strip and log.
-import { expect, jump, logRows, region, signIn, targetRow, test } from './support/fixtures';
-import { alter, PAYLOAD_AT, splitFrames } from './support/frames';
+import { button, expect, jump, logRows, region, signIn, targetRow, test } from './support/fixtures';
+import { alter, PAYLOAD_AT, splitFrames, TIME_AT, withAltered } from './support/frames';
 import { readings } from './support/stack';
 
 test('devices are searched, sorted and filtered, and the URL keeps the view', async ({ page, stack }) => {
@@ -44,15 +44,7 @@ test('a long log keeps few rows, scrolls both ways without a break, and shows it
   stack,
 }) => {
   const device = await stack.provision('long', '--epoch-length', '65536');
-  const frames = splitFrames(stack.sign('long', readings(10_000)));
-  stack.send(
-    Buffer.concat(
-      frames.with(
-        7777,
-        alter(frames[7777]!, (frame) => frame.write('R', PAYLOAD_AT)),
-      ),
-    ),
-  );
+  stack.send(withAltered(stack.sign('long', readings(10_000)), 7777));
   stack.settle('long', 1);
   await signIn(page, stack, device);
   const mark = page.getByRole('button', { name: 'Tampered at index 7,777' });
@@ -75,6 +67,11 @@ test('a long log keeps few rows, scrolls both ways without a break, and shows it
     }
     expect(await logRows(page).count()).toBeLessThan(60);
   }
+
+  await page.getByRole('link', { name: '5,150', exact: true }).click();
+  await expect(page.getByRole('heading', { name: 'Entry 5,150' })).toBeVisible();
+  await page.goBack();
+  await expect(page.getByText('reading 5150', { exact: true })).toBeInViewport();
 
   await jump(page, 20_000);
   await expect(page.getByText('The log ends before index 20,000.')).toBeVisible();
@@ -119,10 +116,76 @@ test('the live tail follows new entries', async ({ page, stack }) => {
   }
 });
 
+test('a live tail pauses for a reader who scrolls back, and moves no row', async ({ page, stack }) => {
+  const device = await stack.provision('busy', '--epoch-length', '65536');
+  const frames = splitFrames(stack.sign('busy', readings(900)));
+  stack.send(Buffer.concat(frames.slice(0, 701)));
+  await signIn(page, stack, `${device}?live=on`);
+  const reading = (index: number) => page.getByText(`reading ${index}`, { exact: true });
+  await expect(reading(700)).toBeInViewport();
+  const scroller = page.getByRole('table', { name: 'Entries' }).getByRole('rowgroup');
+  for (let index = 665; index > 250; index -= 25) {
+    await expect.poll(() => scroller.evaluate((element) => element.scrollTop)).toBeGreaterThanOrEqual(28 * 25);
+    await scroller.evaluate((element) => element.scrollBy(0, -28 * 25));
+    await expect(reading(index)).toBeInViewport();
+  }
+  await expect(button(page, 'Live tail')).toHaveAttribute('aria-pressed', 'false');
+  const before = await reading(265).boundingBox();
+  stack.send(Buffer.concat(frames));
+  await expect(page.getByText('Indexes 0 to 900')).toBeVisible();
+  expect(await reading(265).boundingBox()).toEqual(before);
+  await button(page, 'Resume').click();
+  await expect(reading(900)).toBeInViewport();
+});
+
+test.describe(() => {
+  test.use({ timezoneId: 'Europe/Berlin' });
+
+  test('a log across midnight and the end of summer time is told apart, and filtered by the device’s clock', async ({
+    page,
+    stack,
+  }) => {
+    const device = await stack.provision('night');
+    const times = ['2026-10-24T21:59:59Z', '2026-10-24T22:00:00Z', '2026-10-25T00:30:00Z', '2026-10-25T01:30:00Z'];
+    // The signer takes the time from the machine, so these entries do not verify. They are shown all the same.
+    const dated = (frame: Buffer, at: number) =>
+      alter(frame, (decoded) => decoded.writeUIntLE(Date.parse(times[at]!), TIME_AT, 6));
+    stack.send(
+      Buffer.concat(
+        splitFrames(stack.sign('night', readings(4)))
+          .slice(1)
+          .map(dated),
+      ),
+    );
+    await signIn(page, stack, device);
+    await button(page, 'Local').click();
+    const entries = logRows(page).filter({ hasText: 'reading' });
+    await expect(entries).toContainText([
+      '2026-10-24 23:59:59.000',
+      '2026-10-25 00:00:00.000',
+      '2026-10-25 02:30:00.000 UTC+02:00',
+      '2026-10-25 02:30:00.000 UTC+01:00',
+    ]);
+    await button(page, 'Filter by time').click();
+    await button(page, 'By the device’s clock').click();
+    await page.getByLabel('From (local)').fill('2026-10-25T00:00');
+    await page.getByLabel('To (local)').fill('2026-10-25T01:00');
+    await expect(entries).toHaveText([/reading 2$/]);
+    await page.getByLabel('To (local)').fill('2026-10-24T01:00');
+    await expect(page.getByRole('alert')).toHaveText('“From” is later than “To”, so nothing can match.');
+  });
+});
+
 test('payloads stay text', async ({ page, stack }) => {
   const device = await stack.provision('<img src=x onerror=alert(1)>');
   const markup = '<script>alert(1)</script><img src=x onerror=alert(2)> &amp;';
-  const lines = [markup, '\x1b[31mred\x1b[0m\0', 'pay \u202e001$\u202c', 'x'.repeat(65_534) + '!'];
+  const lines = [
+    markup,
+    '\x1b[31mred\x1b[0m\0',
+    'pay \u202e001$\u202c',
+    'x'.repeat(65_534) + '!',
+    'می\u200cخواهم 👩\u200d🔧 ad\u200cmin',
+  ];
   stack.send(stack.sign('<img src=x onerror=alert(1)>', lines.join('\n') + '\n'));
   await signIn(page, stack, device);
   await expect(page.getByRole('heading', { level: 1 })).toHaveText('<img src=x onerror=alert(1)>');
@@ -131,6 +194,7 @@ test('payloads stay text', async ({ page, stack }) => {
     '\\x1b[31mred\\x1b[0m\\x00',
     'pay \\u{202e}001$\\u{202c}',
     'xxx…',
+    'می\u200cخواهم 👩\u200d🔧 ad\\u{200c}min',
   ]);
   await expect(page.getByRole('main').locator('img, script')).toHaveCount(0);
   const overflow = () => page.evaluate(() => document.documentElement.scrollWidth - innerWidth);
@@ -162,6 +226,10 @@ test('a log says that parts of it were destroyed under orders', async ({ page, s
   await signIn(page, stack, device);
   await expect(page.getByText('Erased: 2 payloads. Expired: all below index 1,024.')).toBeVisible();
   await expect(logRows(page).last()).toContainText('reading 1030');
+  await expect(logRows(page)).toContainText([
+    /^0ExpiredExpired under an officer’s order: indexes 0 to 1,023/,
+    /^1,026Erased/,
+  ]);
   await page.goto(`${stack.url}${device}/entries/1026`);
   await expect(page.getByText(/erased under an officer.s order/)).toBeVisible();
 });

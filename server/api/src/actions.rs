@@ -24,9 +24,10 @@ pub struct Deed {
 impl Deed {
     pub const REFUSED: &str = "refused request";
     pub const FAILED_SIGN_IN: &str = "failed sign-in";
+    pub const EXPORT_REFUSED: &str = "export refused";
 
     pub fn has_failed(&self) -> bool {
-        [Self::REFUSED, Self::FAILED_SIGN_IN].contains(&self.action.as_str())
+        [Self::REFUSED, Self::FAILED_SIGN_IN, Self::EXPORT_REFUSED].contains(&self.action.as_str())
     }
 }
 

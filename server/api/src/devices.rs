@@ -5,6 +5,7 @@ use sealtrail_verifier::Mode;
 use sealtrail_verifier::duty::Service;
 use sealtrail_verifier::finding::Counts;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 use crate::UnknownWord;
@@ -23,6 +24,8 @@ pub enum DeviceState {
     /// It has an open finding other than silence and notices.
     Findings,
     Silent,
+    /// A unit that it replaced has such a finding or was compromised, so an audit of its name fails.
+    PredecessorAtFault,
     Pending,
     Paused,
     /// It was put back in stock.
@@ -100,6 +103,13 @@ pub struct DeviceView {
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(required))]
     pub explained_findings: i64,
+    /// `open_findings`, by kind.
+    #[serde(default)]
+    #[cfg_attr(feature = "openapi", schema(required))]
+    pub open_by_kind: BTreeMap<String, i64>,
+    /// An earlier unit that has findings, or was compromised.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub predecessor_at_fault: Option<DeviceId>,
     /// The highest index at which an entry has verified.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<i64>))]
     pub highest_index: Option<u32>,

@@ -37,5 +37,8 @@ pub struct Compromise {
     pub id: u64,
     /// Unix milliseconds.
     pub declared: u64,
+    /// The time from which it was declared, if it was declared by time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_time: Option<i64>,
     pub declaration: Declaration,
 }

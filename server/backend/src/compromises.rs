@@ -1,14 +1,14 @@
 //! Declarations that a device was compromised, and their withdrawals. Both are leaves of the ledger.
 
-use crate::findings::Cause;
 use sealtrail_api::ledger::Compromise;
 use sealtrail_api::tokens::Token;
 use sealtrail_verifier::compromise::Taint;
 use sealtrail_verifier::head::Subtree;
 use sealtrail_verifier::ledger::Leaf;
-use sealtrail_verifier::{Declaration, Declarations};
+use sealtrail_verifier::{Declaration, Declarations, Detail, Finding};
 
 use crate::facts::{self, Facts};
+use crate::findings::Cause;
 use crate::ledger::{Commit, proofs};
 use crate::state::State;
 use crate::store::devices::Device;
@@ -23,8 +23,10 @@ pub async fn in_force(db: &mut Db) -> Result<Vec<Compromise>> {
     for (number, leaf) in leaves::about_compromises(db).await?.iter().filter_map(LeafRow::decode) {
         declarations.read(number, &leaf);
     }
+    let times = leaves::compromise_times(db).await?;
     let listed = declarations.in_force().map(|declared| Compromise {
         id: declared.leaf,
+        from_time: times.get(&(declared.leaf as i64)).copied(),
         declared: declared.time,
         declaration: declared.declaration.clone(),
     });
@@ -62,6 +64,20 @@ pub async fn draft(
     let taint = Taint::of(device.record(), [&declaration]);
     let affected = state.log(&mut db).affected(device, taint, Taint::default()).await?;
     Ok((declaration, affected))
+}
+
+/// The `missing` findings that a declaration would open or widen: a restart record that it covers explains no gap.
+pub async fn gaps_opened(state: &State, device: &Device, declaration: &Declaration) -> anyhow::Result<Vec<Finding>> {
+    let mut db = state.store.begin_snapshot().await?;
+    let present = Facts::of(state, &mut db, device).await?;
+    let mut coming = Facts::of(state, &mut db, device).await?;
+    coming.taint.from_index = coming.taint.from_index.into_iter().chain([declaration.from_index]).min();
+    let from_leaf = Taint::of(device.record(), [declaration]).from_leaf;
+    coming.taint.from_leaf = coming.taint.from_leaf.into_iter().chain(from_leaf).min();
+    let known = review::foresee(state, &mut db, device, present).await?;
+    let mut gaps = review::foresee(state, &mut db, device, coming).await?;
+    gaps.retain(|gap| gap.detail == Detail::Missing && !known.contains(gap));
+    Ok(gaps)
 }
 
 /// The lowest verified index that arrived from `time` on, or else the next one. A row with no sound seal may have.
@@ -105,10 +121,14 @@ pub async fn declare(
     auditor: &Token,
     device: &Device,
     declaration: &Declaration,
+    from_time: Option<i64>,
 ) -> anyhow::Result<i64> {
     let mut commit = Commit::begin(state).await?;
     let leaf = Leaf::Declaration { declaration: declaration.clone(), time: commit.now as u64 };
     let number = append(&mut commit, device, &leaf, "the device was declared compromised").await?;
+    if let Some(time) = from_time {
+        leaves::add_compromise_time(&mut commit.db, number, time).await?;
+    }
     let detail = format!("{device}, from index {}", declaration.from_index);
     actions::record(&mut commit.db, commit.state.seal(), auditor, "declare compromise", &detail).await?;
     commit.finish().await?;

@@ -37,6 +37,8 @@ pub struct Config {
     pub segment_age: Duration,
     /// After about this long a search gives what it has, and a cursor.
     pub search_time: Duration,
+    /// How long the file of an export job can be fetched.
+    pub export_life: Duration,
     pub bucket: Option<BucketConfig>,
     pub tsa_url: Option<String>,
     pub tsa_interval: Duration,
@@ -180,13 +182,14 @@ impl Config {
         let witnesses = settings.list("witnesses");
         let cosigners = settings.list("cosigners");
         let bucket = BucketConfig::read(&mut settings);
-        let [grace, scrub_pause, tsa_interval, cosign_interval, segment_age, search_time] = [
+        let [grace, scrub_pause, tsa_interval, cosign_interval, segment_age, search_time, export_life] = [
             ("grace", "30s"),
             ("scrub_pause", "10s"),
             ("tsa_interval", "1h"),
             ("cosign_interval", "1m"),
             ("segment_age", "24h"),
             ("search_time", "5s"),
+            ("export_life", "24h"),
         ]
         .map(|(name, default)| settings.duration(name, default));
         let sinks = settings.table.remove("sinks").map(Value::try_into).transpose();
@@ -216,6 +219,7 @@ impl Config {
             scrub_pause: scrub_pause?,
             segment_age: segment_age?,
             search_time: search_time?,
+            export_life: export_life?,
             bucket: bucket?,
             tsa_url,
             tsa_interval: tsa_interval?,

@@ -30,6 +30,7 @@ mod ledger;
 mod listening;
 mod metrics;
 mod orders;
+mod outages;
 mod prefetch;
 mod reach;
 mod registry;

@@ -1,5 +1,6 @@
 //! What a backend's routes and jobs share.
 
+use crate::outages::Failures;
 use std::sync::{Arc, RwLock};
 
 use tokio::sync::Notify;
@@ -28,6 +29,7 @@ pub struct State {
     pub listening: Listening,
     pub activity: Activity,
     pub damage: Damage,
+    pub failures: Failures,
     pub devices: DeviceCache,
     pub metrics: Metrics,
     pub recent_leaves: Recent,
@@ -56,6 +58,7 @@ impl State {
             listening: Listening::default(),
             activity: Activity::default(),
             damage: Damage::default(),
+            failures: Failures::default(),
             devices,
             metrics: Metrics::default(),
             recent_leaves: Recent::default(),

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use futures_util::TryStreamExt;
 use sealtrail_verifier::compromise::Taint;
 use sealtrail_verifier::continuity::never_used;
-use sealtrail_verifier::{Detail, Verdict};
+use sealtrail_verifier::{Detail, Finding, Verdict};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -22,6 +22,8 @@ pub struct Strip {
     /// Cell n starts at `first_index + n * cell_width`.
     cell_width: u32,
     highest_verified: Option<u32>,
+    /// Without `to_index`: the first finding too far past the log's end to be drawn.
+    beyond: Option<u32>,
     /// The cells that hold anything but verified entries. Every other cell up to `highest_verified` holds only those.
     cells: Vec<Cell>,
 }
@@ -44,7 +46,12 @@ pub async fn draw(state: &State, device: &Device, first: u32, last: Option<u32>,
     let facts = Facts::of(state, &mut db, device).await?;
     let highest_verified = facts.summary.highest_verified.map(index);
     let highest = waiting.iter().map(|pack| index(pack.last)).chain(highest_verified).max().unwrap_or(0);
-    let span = Span { device: device.number, first, last: last.unwrap_or(highest).max(first) };
+    let open = findings::open_on(&mut db, state.seal(), device.number).await?;
+    let has_place =
+        |finding: &Finding| !matches!(finding.detail, Detail::Silent { .. } | Detail::LedgerMismatch { .. });
+    let placed: Vec<_> = open.iter().map(|stored| stored.finding).filter(has_place).collect();
+    let (end, beyond) = end_of(highest, &placed);
+    let span = Span { device: device.number, first, last: last.unwrap_or(end).max(first) };
 
     let mut runs: Vec<Run> = waiting.iter().map(|pack| ("pending", index(pack.first)..=index(pack.last))).collect();
     runs.extend(highest_verified.filter(|_| facts.others_can_sign).map(|highest| ("pending", 0..=highest)));
@@ -52,16 +59,28 @@ pub async fn draw(state: &State, device: &Device, first: u32, last: Option<u32>,
     if let Some((first, last)) = tainted.first_index.zip(tainted.last_index).filter(|_| !facts.others_can_sign) {
         runs.push(("after_compromise", index(first)..=index(last)));
     }
-    for finding in findings::open_near(&mut db, state.seal(), &[span]).await?.iter().map(|stored| stored.finding) {
-        if !matches!(finding.detail, Detail::Silent { .. } | Detail::LedgerMismatch { .. }) {
-            runs.push((finding.detail.kind(), finding.first_index..=finding.last_index));
-        }
-    }
+    runs.extend(placed.iter().map(|finding| (finding.detail.kind(), finding.first_index..=finding.last_index)));
     runs.extend(restarts(state, &mut db, device, &facts, span).await?);
 
     let cell_width = ((span.last - span.first) / count).saturating_add(1);
     let cells = cells(&runs, span, cell_width);
-    Ok(Strip { first_index: span.first, last_index: span.last, cell_width, highest_verified, cells })
+    Ok(Strip {
+        first_index: span.first,
+        last_index: span.last,
+        cell_width,
+        highest_verified,
+        beyond: beyond.filter(|_| last.is_none()),
+        cells,
+    })
+}
+
+/// The log ends with its last entry or finding. Junk can stand at any index, and must not squeeze the log into one
+/// cell, so the first finding far past the end is given apart.
+fn end_of(highest: u32, findings: &[Finding]) -> (u32, Option<u32>) {
+    let farthest = highest.saturating_mul(2).saturating_add(1024);
+    let (near, far): (Vec<&Finding>, Vec<_>) = findings.iter().partition(|finding| finding.first_index <= farthest);
+    let end = near.iter().map(|finding| finding.last_index.min(farthest)).fold(highest, u32::max);
+    (end, far.iter().map(|finding| finding.first_index).min())
 }
 
 /// The verified restart records that bear on the span, and the indexes that each skipped.
@@ -104,6 +123,14 @@ fn cells(runs: &[Run], span: Span, cell_width: u32) -> Vec<Cell> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_strip_ends_with_the_last_finding_unless_that_is_junk_far_away() {
+        let tampered =
+            |first, last| Finding::new(Detail::Tampered { cross_checked: true, genuine_present: false }, first, last);
+        assert_eq!(end_of(48, &[tampered(3, 3), tampered(49, 50)]), (50, None));
+        assert_eq!(end_of(48, &[tampered(900_000, 900_000)]), (48, Some(900_000)));
+    }
 
     #[test]
     fn a_run_marks_its_first_index_in_each_cell_that_it_reaches_within_the_span() {

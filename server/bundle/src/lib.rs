@@ -25,7 +25,7 @@ mod verify;
 #[cfg(feature = "write")]
 pub use bag::write::append_token;
 #[cfg(feature = "write")]
-pub use export::{Error, Summary, export};
+pub use export::{Disclosure, Error, Summary, export, preview};
 pub use fault::Fault;
 #[cfg(feature = "write")]
 pub use identify::identify;

@@ -31,18 +31,27 @@ async function problemOf(response: Response): Promise<ApiError> {
   return new ApiError(response.status, problem?.detail ?? `The server answered with status ${response.status}.`);
 }
 
+/** An answer to a request of an earlier session ends nothing. */
+function endSession(refused: Request, problem: ApiError): void {
+  const { secret, hasCookie } = session.get();
+  const sent = refused.headers.get('Authorization');
+  if (secret && sent === `Bearer ${secret}`) session.set({ refusal: `${problem.message} Sign in with another.` });
+  if (hasCookie && !sent) session.set({ refusal: 'Your session has ended. Sign in again.' });
+}
+
 export const client = createFetchClient<paths>();
 
 client.use({
   onRequest({ request }) {
+    // A session's cookie counts only beside this header, which no other site can send.
+    request.headers.set('X-Sealtrail-Console', '1');
     const { secret } = session.get();
     if (secret && !request.headers.has('Authorization')) request.headers.set('Authorization', `Bearer ${secret}`);
   },
   async onResponse({ request, response }) {
     if (response.ok) return;
     const problem = await problemOf(response);
-    const isOurToken = request.headers.get('Authorization') === `Bearer ${session.get().secret}`;
-    if (response.status === 401 && isOurToken) session.set({ refusal: problem.message });
+    if (response.status === 401) endSession(request, problem);
     throw problem;
   },
   onError: () => new ApiError(0, 'The backend does not answer.'),

@@ -1,7 +1,7 @@
 // Queries that several pages share.
 import type { UseQueryResult } from '@tanstack/react-query';
 import { api } from './client';
-import type { Device } from './types';
+import type { Device, Order, Outage } from './types';
 
 export function useDevice(id: string): UseQueryResult<Device, unknown> {
   return api.useQuery('get', '/api/v1/devices/{id}', { params: { path: { id } } });
@@ -13,4 +13,14 @@ export type NameComc = (identity: string) => string;
 export function useComcNames(): NameComc {
   const { data } = api.useQuery('get', '/api/v1/comcs');
   return (identity) => `ComC ${data?.comcs.find((comc) => comc.identity === identity)?.name ?? identity.slice(0, 8)}`;
+}
+
+/** Absent until the backend has said. */
+export function useOutages(): Outage[] | undefined {
+  return api.useQuery('get', '/api/v1/outages').data;
+}
+
+export function useOrders(device?: Device): UseQueryResult<{ orders: Order[] }, unknown> {
+  const params = { path: { id: device?.id ?? '' } };
+  return api.useQuery('get', '/api/v1/devices/{id}/orders', { params }, { enabled: !!device?.orders });
 }

@@ -7,6 +7,8 @@ const KEY = 'sealtrail.token';
 interface Session {
   /** Secret. It lasts as long as the tab, and leaves it only in the Authorization header. */
   secret?: string;
+  /** A person has signed in through the identity provider. Scripts cannot read the cookie, and all tabs share it. */
+  hasCookie?: boolean;
   /** Why the backend ended the last session. */
   refusal?: string;
 }

@@ -18,6 +18,13 @@ export function indexes(first: number, last: number): string {
   return first === last ? `index ${number(first)}` : `indexes ${number(first)} to ${number(last)}`;
 }
 
+/** "3; 7 to 9". */
+export function runsOf(ranges: { first: number; last: number }[]): string {
+  return ranges
+    .map(({ first, last }) => (first === last ? number(first) : `${number(first)} to ${number(last)}`))
+    .join('; ');
+}
+
 export function capital(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }

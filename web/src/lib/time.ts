@@ -16,6 +16,11 @@ export function zoneName(time: number, zone: Zone): string {
   return offset === 0 ? 'UTC' : `UTC${offset > 0 ? '+' : '−'}${pad(Math.floor(minutes / 60))}:${pad(minutes % 60)}`;
 }
 
+/** Whether the clock shows this time twice, as when summer time ends. */
+export function isAmbiguous(time: number, zone: Zone): boolean {
+  return offsetOf(time - HOUR, zone) > offsetOf(time + HOUR, zone);
+}
+
 /** "2031-04-05 06:07:08", with ".009" if `precise`. */
 export function clock(time: number, zone: Zone, precise = false): string {
   const shifted = new Date(time + offsetOf(time, zone) * MINUTE);

@@ -4,10 +4,14 @@ import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { api } from '../api/client';
 import type { Device, DeviceSort } from '../api/types';
+import { labelsOf } from '../lib/filters';
 import { count, keysOf, number } from '../lib/format';
 import { devicePath, useView } from '../lib/view';
 import { Badge } from '../ui/Badge';
-import { PAGE_SIZE, Pager, SearchBox, Select } from '../ui/controls';
+import { SearchBox, Select } from '../ui/controls';
+import { PAGE_SIZE, Pager } from '../ui/pagers';
+import { DeviceName } from '../ui/DeviceName';
+import { LabelFilter } from '../ui/filters';
 import { Page } from '../ui/layout';
 import { Empty, Loaded } from '../ui/states';
 import { Name } from '../ui/Text';
@@ -23,24 +27,33 @@ export function DevicesPage(): ReactNode {
   const state = view.choice('state', keysOf(DEVICE_STATES));
   const offset = view.number('offset');
   const order = { sort: view.choice('sort', SORTS) ?? 'state', descending: view.text('order') === 'desc' };
-  const query = { search: search.trim() || undefined, state, offset, limit: PAGE_SIZE, ...order };
+  const query = {
+    search: search.trim() || undefined,
+    labels: labelsOf(view),
+    state,
+    offset,
+    limit: PAGE_SIZE,
+    ...order,
+  };
   const page = api.useQuery('get', '/api/v1/devices', { params: { query } }, { placeholderData: keepPreviousData });
-  if (page.data?.total === 0 && !page.isPlaceholderData && !search && !state && !offset) {
-    return (
-      <Page title="Devices">
-        <FirstDevice />
-      </Page>
+  const isWholeFleet =
+    !page.isPlaceholderData && !search && !query.labels && !state && !offset && (page.data?.total ?? 0) <= PAGE_SIZE;
+  const awaitsFirstEntry =
+    isWholeFleet &&
+    page.data?.devices.every(
+      (device) => device.last_heard == null && !device.verdicts.pending && !device.verdicts.tampered,
     );
-  }
   return (
     <Page title="Devices">
-      <div className="card">
+      {awaitsFirstEntry && <FirstDevice />}
+      <div className="card" hidden={isWholeFleet && page.data?.total === 0}>
         <div className="toolbar">
           <SearchBox
             label="Search by name or id"
             value={search}
             onChange={(text) => view.set({ search: text, offset: undefined }, { replace: true })}
           />
+          <LabelFilter />
           <Select
             label="State"
             value={state ?? ''}
@@ -80,7 +93,7 @@ interface Order {
 
 function DeviceTable({ devices, now, order }: { devices: Device[]; now: number; order: Order }): ReactNode {
   return (
-    <table aria-label="Devices">
+    <table aria-label="Devices" className="devices">
       <thead>
         <tr>
           <SortHeading name="Name" by="name" order={order} />
@@ -96,9 +109,15 @@ function DeviceTable({ devices, now, order }: { devices: Device[]; now: number; 
           <tr key={device.id}>
             <td className="wrap">
               <Link to={devicePath(device.id)} className="strong">
-                <Name>{device.name}</Name>
+                <DeviceName device={device} />
               </Link>{' '}
-              <code className="muted wide-only">{device.id.slice(0, 8)}</code>
+              <small className="muted wide-only">
+                <Name>
+                  {Object.entries(device.labels)
+                    .map(([key, value]) => `${key}=${value}`)
+                    .join(', ')}
+                </Name>
+              </small>
               {device.near_index_limit && <small className="warn toned"> Replace soon</small>}
             </td>
             <td>

@@ -13,6 +13,13 @@ declare global {
 const script = document.createElement('script');
 script.src = bundle;
 script.onload = () => {
-  window.SwaggerUIBundle({ url: '/api/v1/openapi.json', dom_id: '#reference', deepLinking: true, validatorUrl: null });
+  // Colouring a page of the feed takes the browser minutes.
+  window.SwaggerUIBundle({
+    syntaxHighlight: false,
+    url: '/api/v1/openapi.json',
+    dom_id: '#reference',
+    deepLinking: true,
+    validatorUrl: null,
+  });
 };
 document.head.append(script);

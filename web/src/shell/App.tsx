@@ -1,5 +1,5 @@
 import { use, type ReactNode } from 'react';
-import { Link, Route, Routes } from 'react-router';
+import { Route, Routes } from 'react-router';
 import { Caller, session } from '../api/session';
 import { useStore } from '../lib/store';
 import { AdminPage } from '../pages/admin/AdminPage';
@@ -10,15 +10,16 @@ import { EntryPage } from '../pages/entry/EntryPage';
 import { ExportPage } from '../pages/export/ExportPage';
 import { FindingPage } from '../pages/findings/FindingPage';
 import { FindingsPage } from '../pages/findings/FindingsPage';
+import { NoSuchPage } from '../pages/NoSuchPage';
 import { OverviewPage } from '../pages/overview/OverviewPage';
-import { Page } from '../ui/layout';
-import { Empty, Loading } from '../ui/states';
+import { SearchPage } from '../pages/SearchPage';
+import { Loading } from '../ui/states';
 import { Shell } from './Shell';
 import { SignIn } from './SignIn';
 
 export function App(): ReactNode {
-  const { secret, refusal } = useStore(session);
-  if (!secret) return <SignIn refusal={refusal} />;
+  const { secret, hasCookie, refusal } = useStore(session);
+  if (!secret && !hasCookie) return <SignIn refusal={refusal} />;
   return (
     <Shell>
       <Routes>
@@ -28,6 +29,7 @@ export function App(): ReactNode {
         <Route path="devices/:id/entries/:index" element={<EntryPage />} />
         <Route path="findings" element={<FindingsPage />} />
         <Route path="findings/:id" element={<FindingPage />} />
+        <Route path="search" element={<SearchPage />} />
         <Route path="comcs" element={<ComcsPage />} />
         <Route
           path="export"
@@ -54,14 +56,4 @@ export function App(): ReactNode {
 /** For pages that turn a role away. The others start at once, and add their actions when the role is known. */
 function OnceRoleIsKnown({ children }: { children: ReactNode }): ReactNode {
   return use(Caller) ? children : <Loading what="your role" />;
-}
-
-function NoSuchPage(): ReactNode {
-  return (
-    <Page title="No such page">
-      <Empty title="Nothing is at this address">
-        Check that the link is whole, or start from the <Link to="/">overview</Link>.
-      </Empty>
-    </Page>
-  );
 }

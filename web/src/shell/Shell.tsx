@@ -4,9 +4,11 @@ import { Component, useEffect, useRef, type ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
 import { api, body, client, messageOf, POLL } from '../api/client';
 import { Caller } from '../api/session';
+import { usePlaces } from '../lib/places';
 import { Notice } from '../ui/layout';
 import { Failed } from '../ui/states';
 import { Time } from '../ui/Time';
+import { Outages } from './Outages';
 import { TopBar } from './TopBar';
 
 export function Shell({ children }: { children: ReactNode }): ReactNode {
@@ -15,13 +17,14 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
     queryKey: ['caller'],
     queryFn: () => body(client.GET('/api/v1/whoami', { signal: AbortSignal.timeout(2 * POLL) })),
   });
+  usePlaces();
   const { pathname } = useLocation();
   const main = useRef<HTMLElement>(null);
   const shown = useRef(pathname);
   useEffect(() => {
     if (shown.current === pathname) return;
     shown.current = pathname;
-    scrollTo(0, 0);
+
     main.current?.focus({ preventScroll: true });
   }, [pathname]);
 
@@ -32,6 +35,7 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
       </a>
       <TopBar />
       {caller.error && caller.data && <LostBackend error={caller.error} since={caller.dataUpdatedAt} />}
+      <Outages />
       <HardwareNotice />
       <main id="content" ref={main} tabIndex={-1} className={caller.error ? 'stale' : undefined}>
         {caller.error && !caller.data ? (
@@ -57,7 +61,7 @@ function LostBackend({ error, since }: { error: unknown; since: number }): React
 
 function HardwareNotice(): ReactNode {
   const { data } = api.useQuery('get', '/api/v1/comcs');
-  const soft = data?.comcs.filter((comc) => comc.mode !== 'hardware') ?? [];
+  const soft = data?.comcs.filter((comc) => comc.mode !== 'hardware' || !comc.attested) ?? [];
   if (soft.length === 0) return null;
   return (
     <aside className="banner" aria-label="Protection of the ComCs">

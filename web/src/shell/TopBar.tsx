@@ -1,16 +1,26 @@
+import { useMutation } from '@tanstack/react-query';
 import { LogOut, Moon, Sun } from 'lucide-react';
 import { use, type ReactNode } from 'react';
 import { Link, NavLink } from 'react-router';
-import { api } from '../api/client';
+import { api, client } from '../api/client';
 import { Caller, session, useRole } from '../api/session';
+import { forgetDrafts } from '../lib/drafts';
 import { number } from '../lib/format';
 import { theme, zone } from '../lib/preferences';
 import { useStore } from '../lib/store';
 import { IconButton, Segments } from '../ui/controls';
 import { Name } from '../ui/Text';
 
+async function signOut(): Promise<void> {
+  if (session.get().hasCookie) await client.DELETE('/api/v1/session');
+  forgetDrafts();
+  session.set({});
+}
+
 export function TopBar(): ReactNode {
-  const open = api.useQuery('get', '/api/v1/findings', { params: { query: { limit: 1 } } }).data?.total;
+  const query = { acknowledged: false, explained: false, limit: 1 };
+  const unhandled = api.useQuery('get', '/api/v1/findings', { params: { query } }).data?.total;
+  const leave = useMutation({ mutationFn: signOut });
   const caller = use(Caller);
   const isAdmin = useRole('admin');
   const isDark = useStore(theme) === 'dark';
@@ -22,16 +32,28 @@ export function TopBar(): ReactNode {
       </Link>
       <nav aria-label="Main">
         <NavLink to="/">Overview</NavLink>
-        <NavLink to="/findings">Findings {!!open && <span className="pill">{number(open)}</span>}</NavLink>
+        <NavLink to="/findings">
+          Findings{' '}
+          {!!unhandled && (
+            <span className="pill" title="Neither acknowledged nor explained">
+              {number(unhandled)}
+            </span>
+          )}
+        </NavLink>
         <NavLink to="/devices">Devices</NavLink>
+        <NavLink to="/search">Search</NavLink>
         <NavLink to="/comcs">ComCs</NavLink>
         <NavLink to="/export">Export</NavLink>
         {isAdmin && <NavLink to="/admin">Admin</NavLink>}
+        <a href="/api/v1/docs" target="_blank" rel="noreferrer">
+          API
+        </a>
       </nav>
       {caller && (
         <span className="caller muted">
           <Name>{caller.name}</Name>
           {caller.name !== caller.role && ` · ${caller.role}`}
+          {caller.scope && <Name>{` of ${caller.scope.join(', ')}`}</Name>}
         </span>
       )}
       <Segments
@@ -49,9 +71,14 @@ export function TopBar(): ReactNode {
       >
         {isDark ? <Sun aria-hidden /> : <Moon aria-hidden />}
       </IconButton>
-      <IconButton label="Sign out" onClick={() => session.set({})}>
+      <IconButton label="Sign out" onClick={() => leave.mutate()}>
         <LogOut aria-hidden />
       </IconButton>
+      {leave.error && (
+        <p className="bad toned" role="alert">
+          You are still signed in. {leave.error.message}
+        </p>
+      )}
     </header>
   );
 }

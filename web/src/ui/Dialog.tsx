@@ -1,4 +1,5 @@
 import { useEffect, useId, useRef, useState, type ReactNode } from 'react';
+import { ActionButton } from './controls';
 import { Refusal } from './states';
 
 interface DialogProps {
@@ -43,13 +44,13 @@ export function Confirm({ verb, title, action, children }: ConfirmProps): ReactN
         <Dialog title={title} onClose={() => setAsking(undefined)}>
           {(close) => (
             <>
-              <p>{children}</p>
+              <div>{children}</div>
               <Refusal error={asking.error} />
               <div className="row end">
                 <button onClick={close}>Cancel</button>
-                <button className="danger" disabled={asking.busy} onClick={() => run(close)}>
+                <ActionButton className="danger" disabled={asking.busy} onClick={() => run(close)}>
                   {verb}
-                </button>
+                </ActionButton>
               </div>
             </>
           )}

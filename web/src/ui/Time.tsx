@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import type { Entry } from '../api/types';
 import { zone } from '../lib/preferences';
 import { useStore } from '../lib/store';
-import { clock, duration, uptime, zoneName } from '../lib/time';
+import { clock, duration, isAmbiguous, uptime, zoneName } from '../lib/time';
 
 interface Style {
   precise?: boolean;
@@ -15,7 +15,7 @@ export function Time({ at, precise, bare }: { at: number } & Style): ReactNode {
   return (
     <span className="time">
       {clock(at, chosen, precise)}
-      {!bare && <span className="zone"> {zoneName(at, chosen)}</span>}
+      {(!bare || isAmbiguous(at, chosen)) && <span className="zone"> {zoneName(at, chosen)}</span>}
     </span>
   );
 }

@@ -1,10 +1,9 @@
-import { Check, ChevronLeft, ChevronRight, Copy, Search } from 'lucide-react';
+import { Check, Copy, Search } from 'lucide-react';
 import { useEffect, useEffectEvent, useId, useState, type ComponentProps, type ReactNode } from 'react';
-import { number } from '../lib/format';
+import { count, number } from '../lib/format';
 import { zone } from '../lib/preferences';
 import { useStore } from '../lib/store';
 import { fromInput, toInput } from '../lib/time';
-import { useView } from '../lib/view';
 import { useZoneLabel } from './Time';
 
 /** A form that is never sent by the browser itself, so nothing in it can reach a URL. */
@@ -29,23 +28,34 @@ interface FieldProps extends Omit<ComponentProps<'input'>, 'onChange' | 'value'>
   hint?: ReactNode;
   /** Makes it a text area of this height. */
   rows?: number;
+  /** The most characters. More are not cut off: the field says so, and its form is not sent. */
+  limit?: number;
   value: string;
   onChange: (value: string) => void;
 }
 
-export function Field({ label, hint, rows, value, onChange, maxLength, ...rest }: FieldProps): ReactNode {
+export function Field({ label, hint, rows, limit, value, onChange, ...rest }: FieldProps): ReactNode {
   const id = useId();
+  const excess = limit === undefined ? 0 : [...value].length - limit;
+  const fault = excess > 0 ? `This is ${count(excess, 'character')} over the limit of ${number(limit ?? 0)}.` : '';
   const shared = {
     id,
     value,
-    maxLength,
+    required: rest.required,
+    ref: (field: HTMLInputElement | HTMLTextAreaElement | null) => field?.setCustomValidity(fault),
+    'aria-invalid': !!fault || undefined,
     'aria-describedby': hint ? `${id}-hint` : undefined,
     onChange: (event: { target: { value: string } }) => onChange(event.target.value),
   };
   return (
     <div className="field">
       <label htmlFor={id}>{label}</label>
-      {rows ? <textarea rows={rows} {...shared} /> : <input autoComplete="off" {...shared} {...rest} />}
+      {rows ? <textarea rows={rows} {...shared} /> : <input autoComplete="off" {...rest} {...shared} />}
+      {fault && (
+        <span className="bad toned" role="alert">
+          {fault}
+        </span>
+      )}
       {hint && <small id={`${id}-hint`}>{hint}</small>}
     </div>
   );
@@ -133,12 +143,17 @@ export function SearchBox({ label, value, onChange }: SearchProps): ReactNode {
         type="search"
         aria-label={label}
         placeholder={label}
-        maxLength={200}
+
         value={draft ?? value}
         onChange={(event) => setDraft(event.target.value)}
       />
     </span>
   );
+}
+
+/** For what must not happen twice. The second click of a double click does nothing, even if the first is done by then. */
+export function ActionButton({ onClick, ...rest }: ComponentProps<'button'>): ReactNode {
+  return <button {...rest} onClick={(event) => (event.detail > 1 ? event.preventDefault() : onClick?.(event))} />;
 }
 
 export function IconButton({ label, ...rest }: { label: string } & ComponentProps<'button'>): ReactNode {
@@ -161,48 +176,6 @@ export function Copyable({ what, children }: { what: string; children: string })
           {copied ? <Check aria-hidden /> : <Copy aria-hidden />}
         </IconButton>
       )}
-    </div>
-  );
-}
-
-export const PAGE_SIZE = 50;
-
-/** Pages through a list by the `offset` of the URL. */
-export function Pager({ total }: { total: number }): ReactNode {
-  const view = useView();
-  const offset = view.number('offset') ?? 0;
-  const go = (to: number): void => view.set({ offset: to > 0 ? to : undefined });
-  if (offset === 0 && total <= PAGE_SIZE) return null;
-  return (
-    <nav className="pager" aria-label="Pages">
-      <span className="muted">
-        {total
-          ? `${number(offset + 1)} to ${number(Math.min(total, offset + PAGE_SIZE))} of ${number(total)}`
-          : 'Past the end'}
-      </span>
-      <IconButton label="Previous page" disabled={offset === 0} onClick={() => go(total && offset - PAGE_SIZE)}>
-        <ChevronLeft aria-hidden />
-      </IconButton>
-      <IconButton label="Next page" disabled={offset + PAGE_SIZE >= total} onClick={() => go(offset + PAGE_SIZE)}>
-        <ChevronRight aria-hidden />
-      </IconButton>
-    </nav>
-  );
-}
-
-/** Pages through a list that starts with its newest item, by a cursor kept in the URL under `name`. */
-export function OlderPager({ name, next }: { name: string; next?: number | null }): ReactNode {
-  const view = useView();
-  const isFirst = view.number(name) === undefined;
-  if (isFirst && next == null) return null;
-  return (
-    <div className="pager">
-      <button disabled={isFirst} onClick={() => view.set({ [name]: undefined })}>
-        Newest
-      </button>
-      <button disabled={next == null} onClick={() => view.set({ [name]: next ?? undefined })}>
-        Older
-      </button>
     </div>
   );
 }

@@ -1,6 +1,7 @@
 import { ChevronRight, Info, OctagonX, TriangleAlert, CircleCheck, type LucideIcon } from 'lucide-react';
 import { useEffect, useId, type ReactNode } from 'react';
 import { Link } from 'react-router';
+import { lastAddress } from '../lib/places';
 import type { Tone } from '../words/labels';
 import { Name } from './Text';
 
@@ -25,7 +26,7 @@ export function Page({ title, trail, badges, lead, actions, children }: PageProp
             <nav className="trail" aria-label="Breadcrumb">
               {trail.map(({ name, to }) => (
                 <span key={to}>
-                  <Link to={to}>
+                  <Link to={lastAddress(to)}>
                     <Name>{name}</Name>
                   </Link>
                   <ChevronRight aria-hidden />
@@ -112,8 +113,12 @@ export function Table({
   columns: string[];
   children: ReactNode;
 }): ReactNode {
+  // On a phone each cell stands on a line of its own, after its heading.
+  const headings = Object.fromEntries(
+    columns.map((column, at) => [`--heading-${at + 1}`, JSON.stringify(column.replace(/^#/, ''))]),
+  );
   return (
-    <table aria-label={name}>
+    <table aria-label={name} className="stacks" style={headings}>
       <thead>
         <tr>
           {columns.map((column) => (

@@ -26,7 +26,7 @@ export function explain(finding: Finding, nameComc: NameComc): Explanation {
     case 'false_commitment':
       return falseCommitment(detail, place, nameComc);
     case 'missing':
-      return missing(place, size);
+      return missing(place, size, finding.why);
     case 'possibly_lost':
       return possiblyLost(place, size);
     case 'fork':
@@ -34,7 +34,7 @@ export function explain(finding: Finding, nameComc: NameComc): Explanation {
     case 'false_restart':
       return falseRestart(detail, place);
     case 'silent':
-      return silent(place);
+      return detail.last_heard ? silent(place) : NEVER_HEARD;
     case 'ledger_mismatch':
       return ledgerMismatch(detail, finding.device != null);
   }
@@ -97,9 +97,9 @@ function falseCommitment(detail: Of<'false_commitment'>, place: string, nameComc
   };
 }
 
-function missing(place: string, size: number): Explanation {
+function missing(place: string, size: number, why?: string | null): Explanation {
   return {
-    happened: `${capital(entries(size))} ${size === 1 ? 'is' : 'are'} missing at ${place}, and no restart explains the gap.`,
+    happened: `${capital(entries(size))} ${size === 1 ? 'is' : 'are'} missing at ${place}, and no restart explains the gap.${why ? ` ${why}` : ''}`,
     proves: 'The device’s log went on past this place, and the backend holds no entry here.',
     doesNotProve:
       'It does not show whether the entries were deleted, lost on the way or are only late, nor what they said.',
@@ -156,10 +156,20 @@ function silent(place: string): Explanation {
     doesNotProve: 'It does not show why. The device may be off or cut off, or someone may be holding back its entries.',
     next: [
       'Check the device’s power, its link and its gateway. The finding closes by itself when the device speaks again.',
-      'If the device is gone for good, have an admin retire it. If it was stolen, declare it compromised.',
+      'If it is off on purpose or gone for good, have an admin pause or retire it. If it was stolen, declare it compromised.',
     ],
   };
 }
+
+const NEVER_HEARD: Explanation = {
+  happened: 'The device was put in service, and has never been heard from.',
+  proves: 'No entry of this device has verified.',
+  doesNotProve: 'It does not show why. The device may not be installed yet, or its entries may not get through.',
+  next: [
+    'Check the device’s power, its link and its gateway.',
+    'If it is not in use yet, have an admin put it back in stock.',
+  ],
+};
 
 function ledgerMismatch({ leaf }: Of<'ledger_mismatch'>, isOfDevice: boolean): Explanation {
   const unplaced = isOfDevice

@@ -7,9 +7,12 @@ import {
   CircleHelp,
   CircleOff,
   GitFork,
+  History,
   Hourglass,
   Lock,
   OctagonX,
+  Package,
+  Pause,
   RotateCcw,
   ServerCrash,
   ShieldOff,
@@ -75,12 +78,17 @@ export const DEVICE_STATES: Record<DeviceState, Label> = {
   compromised: { name: 'Compromised', tone: 'taint', icon: ShieldOff },
   findings: { name: 'Has findings', tone: 'bad', icon: TriangleAlert },
   silent: FINDINGS.silent,
+  predecessor_at_fault: { name: 'Earlier unit at fault', tone: 'warn', icon: History },
   pending: VERDICTS.pending,
+  paused: { name: 'Paused', tone: 'plain', icon: Pause },
+  in_stock: { name: 'In stock', tone: 'plain', icon: Package },
   new: { name: 'Not heard yet', tone: 'plain', icon: CircleDashed },
   ok: { name: 'In order', tone: 'good', icon: CircleCheck },
   closed: { name: 'Closed', tone: 'plain', icon: Lock },
   retired: { name: 'Retired', tone: 'plain', icon: Archive },
 };
+
+export const TROUBLED: DeviceState[] = ['compromised', 'findings', 'silent', 'predecessor_at_fault'];
 
 export const MODES: Record<Mode, string> = {
   hardware: 'SGX hardware',

@@ -1,5 +1,5 @@
 /* eslint no-empty-pattern: [error, { allowObjectPatternsAsParameters: true }] -- Playwright reads a fixture's needs there. */
-import { test as base, expect, type Browser, type Locator, type Page } from '@playwright/test';
+import { test as base, expect, type Browser, type Download, type Locator, type Page } from '@playwright/test';
 import { Stack } from './stack';
 
 // The benchmark lies outside this package, and finds Playwright through these.
@@ -47,7 +47,12 @@ export async function enterToken(page: Page, token: string): Promise<void> {
   await page.getByRole('button', { name: 'Sign in' }).click();
 }
 
-export async function signIn(page: Page, stack: Stack, path: string, token = stack.token): Promise<void> {
+export async function signIn(
+  page: Page,
+  stack: Pick<Stack, 'url' | 'token'>,
+  path: string,
+  token = stack.token,
+): Promise<void> {
   await page.goto(stack.url + path);
   await enterToken(page, token);
   await expect(page.getByRole('button', { name: 'Sign out' })).toBeVisible();
@@ -76,6 +81,21 @@ export async function jump(page: Page, index: number | string): Promise<void> {
   await page.getByLabel('Go to index').press('Enter');
 }
 
+/** Builds the export that has been reviewed, and downloads it. */
+export async function buildAndDownload(page: Page): Promise<Download> {
+  await page.getByRole('button', { name: 'Build this bundle' }).click();
+  const job = page.getByRole('region', { name: /^Export \d+$/ });
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    job.getByRole('button', { name: 'Download' }).click(),
+  ]);
+  return download;
+}
+
+export function button(within: Page | Locator, name: string): Locator {
+  return within.getByRole('button', { name, exact: true });
+}
+
 /** An address of each page of the console, on the demo's fleet. */
 export async function everyPage(stack: Stack): Promise<Record<string, string>> {
   const { findings } = await stack.get<{ findings: { id: number }[] }>('/findings?kind=false_commitment');
@@ -88,6 +108,7 @@ export async function everyPage(stack: Stack): Promise<Record<string, string>> {
     entry: `${await stack.pathOf('flow-meter')}/entries/33`,
     findings: '/findings',
     finding: `/findings/${findings[0]!.id}`,
+    search: '/search?text=door',
     comcs: '/comcs',
     export: gateway.replace('/devices/', '/export?device='),
     admin: '/admin',

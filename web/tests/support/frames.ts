@@ -3,6 +3,8 @@ import { crc32 } from 'node:zlib';
 
 /** Where the payload starts in a decoded frame: after the device's id and the header. */
 export const PAYLOAD_AT = 28;
+/** The header ends with the device's time, in six bytes. */
+export const TIME_AT = PAYLOAD_AT - 6;
 
 export function splitFrames(stream: Buffer): Buffer[] {
   const frames = [];
@@ -22,4 +24,10 @@ export function alter(frame: Buffer, change: (decoded: Buffer) => unknown): Buff
   decoded.writeUInt32LE(crc32(decoded.subarray(0, -4)), decoded.length - 4);
   for (let at = 0; at < end; at += altered[at]!) altered[at] = altered.indexOf(0, at + 1) - at;
   return altered;
+}
+
+/** The stream, with the payloads of the frames at these places changed. */
+export function withAltered(stream: Buffer, ...places: number[]): Buffer {
+  const change = (frame: Buffer): Buffer => alter(frame, (decoded) => decoded.write('R', PAYLOAD_AT));
+  return Buffer.concat(splitFrames(stream).map((frame, at) => (places.includes(at) ? change(frame) : frame)));
 }

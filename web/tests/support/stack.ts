@@ -1,7 +1,8 @@
 // Starts the real stack, and drives it through the real command line.
-import { execFile, execFileSync, spawn, spawnSync } from 'node:child_process';
+import { execFile, execFileSync, spawn, spawnSync, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer, type AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -13,18 +14,36 @@ export function binary(profile: 'debug' | 'release'): string {
   return process.env.SEALTRAIL_BIN ?? join(REPOSITORY, 'target', profile, 'sealtrail');
 }
 
+function readVariables(file: string): Record<string, string> {
+  const lines = readFileSync(file, 'utf8').matchAll(/^(\w+)=(.*)$/gm);
+  return Object.fromEntries([...lines].map(([, name, value]) => [name!, value!]));
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}
+
+export interface Backend {
+  url: string;
+  process: ChildProcess;
+}
+
 export class Stack {
   readonly env: Record<string, string>;
   readonly url: string;
   readonly token: string;
+  private readonly others: ChildProcess[] = [];
 
   private constructor(
     readonly folder: string,
     private readonly program: string,
-    readonly stop: () => Promise<void>,
+    private readonly stopOwn: () => Promise<void>,
   ) {
-    const lines = readFileSync(join(folder, 'client.env'), 'utf8').matchAll(/^(\w+)=(.*)$/gm);
-    this.env = Object.fromEntries([...lines].map(([, name, value]) => [name!, value!]));
+    this.env = readVariables(join(folder, 'client.env'));
     this.url = this.env.SEALTRAIL_URL!;
     this.token = this.env.SEALTRAIL_TOKEN!;
   }
@@ -136,12 +155,59 @@ export class Stack {
     this.run(['audit', name, '--wait', '--timeout', '10m'], { status });
   }
 
-  stopComc(name: string): void {
-    process.kill(Number(readFileSync(join(this.folder, 'comc', name, 'pid'), 'utf8')));
+  /** Starts another backend on the same database, with these settings. It ends with the stack. */
+  async serve(settings: (url: string) => string): Promise<Backend> {
+    const port = await freePort();
+    const url = `http://127.0.0.1:${port}`;
+    writeFileSync(join(this.folder, `${port}.toml`), settings(url));
+    const env = {
+      ...readVariables(join(this.folder, 'backend.env')),
+      SEALTRAIL_LISTEN: `127.0.0.1:${port}`,
+      SEALTRAIL_CONFIG: `${port}.toml`,
+    };
+    return { url, process: await this.startBeside(this.program, ['serve'], env) };
   }
 
-  newToken(role: string): string {
-    return String(this.run(['token', 'create', `the ${role}`, '--role', role])).trim();
+  /** Puts a liar that holds a ComC's keys in its place. */
+  async breachComc(name: string, lie: string): Promise<void> {
+    await this.stopComc(name);
+    await this.startBeside(join(dirname(this.program), 'rogue-comc'), ['--dir', `comc/${name}`, '--lie', lie]);
+    await this.awaitComc(name, true);
+  }
+
+  /** The program must print a line once it listens. */
+  private async startBeside(program: string, args: string[], env = {}): Promise<ChildProcess> {
+    const child = spawn(program, args, { cwd: this.folder, env: { ...process.env, ...env } });
+    let errors = '';
+    child.stderr.on('data', (piece) => (errors += String(piece)));
+    this.others.push(child);
+    await Promise.race([once(child.stdout, 'data'), once(child, 'close')]);
+    if (child.exitCode !== null) throw new Error(`${program} ended:\n${errors}`);
+    return child;
+  }
+
+  async stop(): Promise<void> {
+    this.others.forEach((child) => child.kill('SIGKILL'));
+    await this.stopOwn();
+  }
+
+  private async awaitComc(name: string, reachable: boolean): Promise<void> {
+    type List = { comcs: { name: string; reachable: boolean }[] };
+    while ((await this.get<List>('/comcs')).comcs.find((comc) => comc.name.endsWith(name))?.reachable !== reachable)
+      await setTimeout(100);
+  }
+
+  kill(pidFile: string): void {
+    process.kill(Number(readFileSync(join(this.folder, pidFile), 'utf8')), 'SIGKILL');
+  }
+
+  async stopComc(name: string): Promise<void> {
+    this.kill(`comc/${name}/pid`);
+    await this.awaitComc(name, false);
+  }
+
+  newToken(role: string, ...options: string[]): string {
+    return String(this.run(['token', 'create', `the ${role}`, '--role', role, ...options])).trim();
   }
 }
 

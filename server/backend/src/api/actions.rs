@@ -114,7 +114,7 @@ async fn check_actions(
     wanted: Query<CheckQuery>,
 ) -> Result<Json<ActionCheck>> {
     let from = wanted.from.unwrap_or(0);
-    if from < 0 {
+    if !(0..1 << 53).contains(&from) {
         return Err(Problem::bad_request("`from` is a position in the feed."));
     }
     let _turn = limits.heavy_reads.take(&caller, 1).await?;

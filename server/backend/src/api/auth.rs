@@ -61,7 +61,7 @@ async fn admit(shared: &Shared, request: &ServiceRequest) -> Result<()> {
     if is_public(request.match_info().as_str()) {
         return Ok(());
     }
-    let token = identify(shared, request).await?;
+    let token = identify(shared, request.request()).await?;
     if shared.limits.rate.check_key(&token.id).is_err() {
         return Err(Problem::too_many(format!(
             "A token may make {} requests a second.",
@@ -79,19 +79,15 @@ async fn admit(shared: &Shared, request: &ServiceRequest) -> Result<()> {
 }
 
 /// The caller's token, or else their session.
-async fn identify(shared: &Shared, request: &ServiceRequest) -> Result<Token> {
+pub async fn identify(shared: &Shared, request: &HttpRequest) -> Result<Token> {
     let refuse = |action, what: &str, why: &str| {
-        shared.state.activity.note(
-            None,
-            action,
-            Subject::Other(format!("{what}, from {}", address(request.request()))),
-        );
+        shared.state.activity.note(None, action, Subject::Other(format!("{what}, from {}", address(request))));
         Problem::new(StatusCode::UNAUTHORIZED, why)
     };
     let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let bearer =
         header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim().into());
-    let Some(secret) = bearer.or_else(|| session::secret(&shared.state, request.request())) else {
+    let Some(secret) = bearer.or_else(|| session::secret(&shared.state, request)) else {
         const SEND: &str = "Send a token: `Authorization: Bearer <token>`.";
         // That is how the console asks whether somebody is signed in.
         if request.path() == "/api/v1/whoami" {

@@ -3,6 +3,7 @@
 use actix_web::web::{Data, Json, Path, Query};
 use actix_web::{HttpResponse, delete, get, post};
 use sealtrail_api::ledger::Compromise;
+use sealtrail_bundle::IndexRange;
 use sealtrail_protocol::DeviceId;
 use sealtrail_verifier::Declaration;
 use serde::{Deserialize, Serialize};
@@ -13,9 +14,13 @@ use super::auth::{Auditor, Reader};
 use super::input::{self, DevicePath};
 use super::problem::{Problem, Result};
 use crate::compromises::{self, Start};
+use crate::now;
 use crate::reach::Reach;
 use crate::state::State;
 use crate::store::log::Affected;
+
+/// How many milliseconds a caller's clock may be ahead.
+const CLOCK_SLACK: i64 = 5000;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(list_compromises).service(declare_compromise).service(withdraw_compromise);
@@ -70,6 +75,8 @@ struct Declared {
     declaration: Declaration,
     /// The verified entries that it covers. It covers later ones too, as they come.
     affected: Affected,
+    /// The `missing` findings that it opens, since a restart record that it covers no longer explains a gap.
+    gaps: Vec<IndexRange>,
 }
 
 /// Declares a device compromised, or previews that. Role: auditor.
@@ -84,13 +91,22 @@ async fn declare_compromise(
     let device = input::device(&state, path.id).await?;
     let start = match (new.from_index, new.from_time) {
         (Some(index), None) => Start::Index(index),
+        (None, Some(time)) if time > now() + CLOCK_SLACK => {
+            return Err(Problem::bad_request("That time is in the future. Give one that has passed."));
+        }
         (None, Some(time)) => Start::Time(time),
         _ => return Err(Problem::bad_request("Give either `from_index` or `from_time`.")),
     };
     let reason = input::text("reason", new.reason.trim(), 1000)?;
     let (declaration, affected) = compromises::draft(&state, &device, start, reason).await?;
-    let id = if new.preview { None } else { Some(compromises::declare(&state, &caller, &device, &declaration).await?) };
-    Ok(Json(Declared { id, declaration, affected }))
+    let gaps = compromises::gaps_opened(&state, &device, &declaration).await?;
+    let gaps = gaps.iter().map(|gap| IndexRange { first: gap.first_index, last: gap.last_index }).collect();
+    let id = if new.preview {
+        None
+    } else {
+        Some(compromises::declare(&state, &caller, &device, &declaration, new.from_time).await?)
+    };
+    Ok(Json(Declared { id, declaration, affected, gaps }))
 }
 
 /// Withdraws a declaration. Both stay in the ledger. Role: auditor.

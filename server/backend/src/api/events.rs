@@ -42,7 +42,7 @@ struct EventQuery {
     /// Adds the record of actions, as events of the type `action`. It needs an admin's token with no scope.
     #[serde(default)]
     with_actions: bool,
-    #[param(minimum = 1, maximum = 10000, default = 1000)]
+    #[param(minimum = 1, maximum = 10000, default = 1000, example = 10)]
     limit: Option<u32>,
 }
 

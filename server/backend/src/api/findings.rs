@@ -16,11 +16,17 @@ use crate::findings::triage;
 use crate::reach::Reach;
 use crate::state::State;
 use crate::store::Db;
-use crate::store::findings::{self, Search, StoredFinding};
+use crate::store::finding_search::{self, FindingGroup, Search};
+use crate::store::findings::{self, StoredFinding};
 use crate::store::history::{self, HistoryItem};
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(list_findings).service(get_finding).service(annotate_finding).service(triage_findings);
+    config
+        .service(list_findings)
+        .service(list_finding_groups)
+        .service(get_finding)
+        .service(annotate_finding)
+        .service(triage_findings);
 }
 
 async fn views(state: &State, db: &mut Db, stored: Vec<StoredFinding>) -> Result<Vec<FindingView>> {
@@ -80,6 +86,29 @@ struct FindingQuery {
     limit: Option<u32>,
 }
 
+impl FindingQuery {
+    async fn to_search(&self, state: &State, reach: Reach) -> Result<Search> {
+        let device = input::device_if_named(state, &reach, self.device).await?;
+        Ok(Search {
+            among: scope::filtered(state, reach, self.labels.as_deref()).await?.numbers().map(Vec::from),
+            device: device.map(|device| device.number),
+            is_open: match self.state.unwrap_or(FindingState::Open) {
+                FindingState::Open => Some(true),
+                FindingState::Resolved => Some(false),
+                FindingState::All => None,
+            },
+            kind: self.kind.map(|kind| kind.into_str()),
+            is_acknowledged: self.acknowledged,
+            is_explained: self.explained,
+            opened: self.opened_from.unwrap_or(i64::MIN)..=self.opened_to.unwrap_or(i64::MAX),
+            first_index: self.from_index.unwrap_or(0),
+            last_index: self.to_index.unwrap_or(u32::MAX),
+            offset: self.offset.unwrap_or(0).into(),
+            limit: input::page_size(self.limit, 100, 1000)?,
+        })
+    }
+}
+
 /// Lists findings: open ones first, then the worst kind, then the newest. Role: reader.
 #[utoipa::path(tag = "findings", params(FindingQuery), responses((status = 200, description = "A page.", body = FindingPage)))]
 #[get("/api/v1/findings")]
@@ -89,28 +118,25 @@ async fn list_findings(
     state: Data<State>,
     wanted: Query<FindingQuery>,
 ) -> Result<Json<FindingPage>> {
-    let device = input::device_if_named(&state, &reach, wanted.device).await?;
-    let reach = scope::filtered(&state, reach, wanted.labels.as_deref()).await?;
-    let search = Search {
-        among: reach.numbers(),
-        device: device.map(|device| device.number),
-        is_open: match wanted.state.unwrap_or(FindingState::Open) {
-            FindingState::Open => Some(true),
-            FindingState::Resolved => Some(false),
-            FindingState::All => None,
-        },
-        kind: wanted.kind.map(|kind| kind.into_str()),
-        is_acknowledged: wanted.acknowledged,
-        is_explained: wanted.explained,
-        opened: wanted.opened_from.unwrap_or(i64::MIN)..=wanted.opened_to.unwrap_or(i64::MAX),
-        first_index: wanted.from_index.unwrap_or(0),
-        last_index: wanted.to_index.unwrap_or(u32::MAX),
-        offset: wanted.offset.unwrap_or(0).into(),
-        limit: input::page_size(wanted.limit, 100, 1000)?,
-    };
+    let search = wanted.to_search(&state, reach).await?;
     let mut db = state.store.begin_snapshot().await?;
-    let (stored, total) = findings::search(&mut db, state.seal(), &search).await?;
+    let (stored, total) = finding_search::page(&mut db, state.seal(), &search).await?;
     Ok(Json(FindingPage { findings: views(&state, &mut db, stored).await?, total }))
+}
+
+/// The same findings, in groups that are likely to share a cause, the largest first. Role: reader.
+///
+/// A group has several findings of one kind, each of which opened within 10 minutes of the one before.
+#[utoipa::path(tag = "findings", params(FindingQuery), responses((status = 200, description = "The groups.", body = [FindingGroup])))]
+#[get("/api/v1/finding-groups")]
+async fn list_finding_groups(
+    _: Reader,
+    reach: Reach,
+    state: Data<State>,
+    wanted: Query<FindingQuery>,
+) -> Result<Json<Vec<FindingGroup>>> {
+    let search = wanted.to_search(&state, reach).await?;
+    Ok(Json(finding_search::groups(&mut *state.store.acquire().await?, &search).await?))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -14,13 +14,14 @@ use super::auth::Reader;
 use super::frames::Binary;
 use super::input::{self, DevicePath};
 use super::problem::{Problem, Result};
+use crate::heads::agreement::{Agreement, agreement};
 use crate::heads::{self, OwnHead};
 use crate::state::State;
 
 const MOST_CUTS: usize = 256;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(get_witnessed_heads).service(get_head);
+    config.service(get_witnessed_heads).service(get_head).service(get_agreement);
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -103,4 +104,18 @@ async fn get_head(
     };
     let proof = head.prove(&state, &device, &wanted.scope(), &cuts).await?;
     Ok(HttpResponse::Ok().content_type("application/octet-stream").body(proof.encode()))
+}
+
+/// Asks the witnesses whether they hold the same entries of a device as the backend. Role: reader.
+#[utoipa::path(tag = "devices", params(DevicePath), responses((status = 200, description = "Who agrees.", body = Agreement)))]
+#[get("/api/v1/devices/{id}/completeness")]
+async fn get_agreement(
+    caller: Reader,
+    state: Data<State>,
+    limits: Data<Limits>,
+    path: Path<DevicePath>,
+) -> Result<Json<Agreement>> {
+    let device = input::device(&state, path.id).await?;
+    let _turn = limits.heavy_reads.take(&caller, 1).await?;
+    Ok(Json(agreement(&state, &device).await?))
 }

@@ -37,8 +37,14 @@ pub fn configure(config: &mut web::ServiceConfig) {
         .into()
     });
     let query = web::QueryConfig::default().error_handler(|error, _| Problem::bad_request(error.to_string()).into());
-    let path = web::PathConfig::default().error_handler(|error, _| Problem::bad_request(error.to_string()).into());
+    let path = web::PathConfig::default().error_handler(|_, _| bad_path().into());
     config.app_data(json).app_data(query).app_data(path);
+}
+
+pub fn bad_path() -> Problem {
+    Problem::bad_request(
+        "The address holds something that is no id. A device's or an order's has 32 hex digits, and all else is a whole number.",
+    )
 }
 
 fn too_large(limit: usize) -> Problem {

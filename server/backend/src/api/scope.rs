@@ -14,20 +14,22 @@ use super::problem::{Problem, Result};
 use crate::compromises;
 use crate::reach::Reach;
 use crate::state::State;
-use crate::store::{Db, findings, fleet};
+use crate::store::{Db, exports, findings, fleet};
 
 /// Each of these routes narrows its own answer, by the caller's [`Reach`] or scope.
-const NARROWED: [&str; 12] = [
+const NARROWED: [&str; 14] = [
     "comcs",
     "compromises",
     "devices",
     "entries",
     "events",
     "exports",
+    "finding-groups",
     "findings",
     "frames",
     "holds",
     "metrics",
+    "outages",
     "overview",
     "triage",
 ];
@@ -59,6 +61,12 @@ pub async fn admit(state: &State, scope: &Selector, method: &Method, path: &str)
             };
             (is_within, super::findings::absent(id))
         }
+        ["exports", id, ..] => {
+            let id = parse(id)?;
+            let mut db = db().await?;
+            let reach = Reach::of(&mut db, scope).await?;
+            (exports::get(&mut db, reach.numbers(), id).await?.is_some(), super::exports::absent(id))
+        }
         ["compromises", id] => {
             let id = parse(id)?;
             let mut db = db().await?;
@@ -78,7 +86,7 @@ fn of_the_fleet() -> Problem {
 }
 
 fn parse<T: std::str::FromStr>(id: &str) -> Result<T> {
-    id.parse().map_err(|_| Problem::bad_request("The path holds no id."))
+    id.parse().map_err(|_| input::bad_path())
 }
 
 async fn has_device(db: &mut Db, scope: &Selector, id: DeviceId) -> Result<bool> {

@@ -14,6 +14,7 @@ use utoipa_actix_web::service_config::ServiceConfig;
 use super::auth::Reader;
 use super::problem::Result;
 use crate::ledger::proofs;
+use crate::outages::{self, Outage};
 use crate::reach::Reach;
 use crate::state::State;
 use crate::store::events::{self, Hour};
@@ -21,7 +22,7 @@ use crate::store::{findings, head, queue};
 use crate::{fleet, health, now};
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(get_health).service(get_readiness).service(get_metrics).service(get_overview);
+    config.service(get_health).service(get_readiness).service(get_metrics).service(get_overview).service(list_outages);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -102,4 +103,11 @@ async fn get_overview(_: Reader, reach: Reach, state: Data<State>) -> Result<Jso
         comc_mode: state.network().trust.mode(MAX_SHARES),
         checkpoint: (&proofs::latest_checkpoint(&state, &mut db).await?).into(),
     }))
+}
+
+/// The ComCs, witnesses, sinks and bucket that are away just now, the gravest first. Role: reader.
+#[utoipa::path(tag = "status", responses((status = 200, description = "The outages.", body = [Outage])))]
+#[get("/api/v1/outages")]
+async fn list_outages(caller: Reader, state: Data<State>) -> Json<Vec<Outage>> {
+    Json(outages::current(&state, &caller))
 }

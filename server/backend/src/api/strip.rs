@@ -20,7 +20,7 @@ pub fn routes(config: &mut ServiceConfig) {
 #[serde(deny_unknown_fields)]
 struct StripQuery {
     from_index: Option<u32>,
-    /// By default the highest index that has verified or is pending.
+    /// By default the highest index that has verified, is pending, or has a finding near those.
     to_index: Option<u32>,
     #[param(minimum = 1, maximum = 2000, default = 400)]
     cells: Option<u32>,

@@ -1,141 +1,148 @@
 //! Building a bundle, and recording how that goes.
 
+mod case;
 mod source;
 
 use std::fs::File;
-use std::io::Seek;
+use std::io::{Read, Seek};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use digest_io::IoWrapper;
-use sealtrail_api::heads::LONGEST_WAIT_MS;
+use sealtrail_api::actions::Deed;
 use sealtrail_api::tokens::Token;
-use sealtrail_bundle::{Error, Request, Source};
+use sealtrail_bundle::{Error, Summary};
 use sha2::{Digest, Sha256};
-use tokio::runtime::Handle;
+use tokio::task::JoinSet;
 
-use self::source::DeviceSource;
-use crate::facts::Facts;
+pub use self::case::Case;
+use self::case::Destroyed;
+use crate::now;
 use crate::state::State;
-use crate::store::devices::Device;
-use crate::store::exports::{self, Stage};
-use crate::store::{self, Failure, actions};
-use crate::{heads, now};
+use crate::store::exports::{self, Finished};
+use crate::store::{self, Db, Failure, actions, head};
 
 const REPORT_EVERY: Duration = Duration::from_millis(300);
 const TRIES: usize = 3;
+const PIECE_BYTES: u64 = 1 << 20;
+/// The record of exports lists what was disclosed of this many devices.
+const MOST_DISCLOSURES: usize = 20;
 
 pub struct Export {
     pub id: i64,
-    state: Arc<State>,
-    devices: Vec<Arc<Device>>,
-    runtime: Handle,
-    request: Request,
-    exporter: String,
+    case: Case,
+    exporter: Token,
+    /// Whether the database keeps the file, to be fetched later.
+    is_job: bool,
 }
 
 impl Export {
-    /// Records who asked for what, before any of it is read. It stands under the first of the `named` devices.
-    pub async fn start(
-        state: Arc<State>,
-        named: Vec<Arc<Device>>,
-        auditor: &Token,
-        request: Request,
-    ) -> store::Result<Self> {
-        let mut db = state.store.begin().await?;
-        let mut devices = Vec::new();
-        for device in named {
-            let mut next = Some(device);
-            while let Some(device) = next.filter(|new| devices.iter().all(|known: &Arc<Device>| known.id() != new.id()))
-            {
-                let replaced = device.registration.profile().replaces.filter(|_| request.wants_predecessors());
-                next = state.devices.by_ids(&mut db, replaced).await?.into_values().next();
-                devices.push(device);
-            }
-        }
-        let id =
-            exports::insert(&mut db, devices[0].number, &auditor.name, &serde_json::json!(request).to_string()).await?;
-        for device in &devices {
-            actions::record(&mut db, state.seal(), auditor, "export", &format!("{device}, export {id}")).await?;
-        }
-        db.commit().await?;
-        Ok(Self { id, state, devices, runtime: Handle::current(), request, exporter: auditor.name.clone() })
+    /// Records who asked for what, before any of it is read.
+    pub async fn start(case: Case, exporter: &Token, is_job: bool) -> store::Result<Self> {
+        let numbers: Vec<_> = case.devices.iter().map(|device| device.number).collect();
+        let request = serde_json::json!(case.request).to_string();
+        let id = exports::insert(&mut *case.state.store.acquire().await?, &numbers, &exporter.name, &request).await?;
+        Ok(Self { id, case, exporter: exporter.clone(), is_job })
     }
 
     /// Gives the bundle in a temporary file. It blocks, and records the outcome itself: the caller may have gone.
     pub fn build(self) -> Result<File, Error> {
-        let mut entries = 0;
-        let built = self.write_undisturbed(&mut entries);
-        let stage = match &built {
-            Ok((_, sha256)) => Stage::Done { sha256: *sha256 },
-            Err(error) => Stage::Failed { cause: cause(error) },
-        };
-        self.record(entries, &stage).map_err(Error::Failed)?;
-        Ok(built?.0)
+        let entries = Arc::new(AtomicU64::new(0));
+        // It ends when the set is dropped, even by a panic.
+        let mut pulse = JoinSet::new();
+        pulse.spawn_on(report_progress(self.case.state.clone(), self.id, entries.clone()), &self.case.runtime);
+        let built = self.write_undisturbed(&entries);
+        if let Err(error) = &built {
+            self.case.runtime.block_on(self.fail(&cause(error))).map_err(|error| Error::Failed(error.into()))?;
+        }
+        built
     }
 
     /// An order that is carried out meanwhile would leave gaps which the bundle's own orders do not explain.
-    fn write_undisturbed(&self, entries: &mut u64) -> Result<(File, [u8; 32]), Error> {
+    fn write_undisturbed(&self, entries: &AtomicU64) -> Result<File, Error> {
+        let Case { state, runtime, .. } = &self.case;
+        let destroyed =
+            || runtime.block_on(async { anyhow::Ok(self.case.destroyed(&mut *state.store.acquire().await?).await?) });
         for _ in 0..TRIES {
-            let before = self.destroyed()?;
-            let written = self.write(entries);
-            if self.destroyed()? == before {
-                return written;
+            let before = destroyed()?;
+            match self.case.write(&self.exporter.name, |done| entries.store(done, Ordering::Relaxed)) {
+                Ok((mut file, summary)) => {
+                    if runtime.block_on(self.finish(&mut file, &summary, entries.load(Ordering::Relaxed), &before))? {
+                        return Ok(file);
+                    }
+                }
+                Err(error) if destroyed()? == before => return Err(error),
+                Err(_) => {}
             }
         }
         Err(anyhow::anyhow!("entries are being erased or are expiring just now; try again").into())
     }
 
-    /// Each device's orders, and its erased and expired entries.
-    fn destroyed(&self) -> anyhow::Result<Vec<(u64, i64, i64)>> {
-        self.runtime.block_on(async {
-            let mut db = self.state.store.acquire().await?;
-            let mut counts = Vec::new();
-            for device in &self.devices {
-                let Facts { dossier, summary, .. } = Facts::of(&self.state, &mut db, device).await?;
-                counts.push((dossier.orders.count, summary.erased, summary.expired));
-            }
-            Ok(counts)
-        })
+    /// False if an order came meanwhile. A crash here leaves no piece of the file behind.
+    async fn finish(
+        &self,
+        file: &mut File,
+        summary: &Summary,
+        entries: u64,
+        before: &Destroyed,
+    ) -> anyhow::Result<bool> {
+        let state = &self.case.state;
+        let sha256 = sha256(file)?;
+        let mut db = state.store.begin().await?;
+        if self.is_job {
+            self.keep(&mut db, file).await?;
+            // An order takes this lock to destroy entries and the files that hold them, so it misses no file.
+            head::lock(&mut db).await?;
+        }
+        if self.case.destroyed(&mut db).await? != *before {
+            return Ok(false);
+        }
+        let finished = Finished {
+            entries,
+            sha256,
+            disclosures: serde_json::json!(Vec::from_iter(summary.disclosures.iter().take(MOST_DISCLOSURES))),
+            file_bytes: file.metadata()?.len(),
+            file_until: self.is_job.then(|| now().saturating_add(state.config.export_life.as_millis() as i64)),
+        };
+        exports::finish(&mut db, self.id, &finished).await?;
+        self.record(&mut db, "export", "").await?;
+        db.commit().await?;
+        Ok(true)
     }
 
-    fn write(&self, entries: &mut u64) -> Result<(File, [u8; 32]), Error> {
-        let mut reported = Instant::now();
-        let progress = |done| {
-            *entries = done;
-            if reported.elapsed() > REPORT_EVERY {
-                reported = Instant::now();
-                _ = self.record(done, &Stage::Running);
-            }
-        };
-        let Self { state, devices, runtime, .. } = self;
-        // Before the witnesses are asked, so that their heads are no older than a window that ended by then.
-        let started = now() as u64;
-        let witnessed = match self.request.version() {
-            1 => Vec::new(),
-            _ => runtime.block_on(heads::witnessed(state, devices, LONGEST_WAIT_MS))?,
-        };
-        let source =
-            |device: &Arc<Device>| DeviceSource::new(state.clone(), device.clone(), runtime.clone(), &witnessed);
-        let mut sources: Vec<_> = devices.iter().map(source).collect();
-        let mut file = tempfile::tempfile().map_err(|error| Error::Failed(error.into()))?;
-        sealtrail_bundle::export(
-            &mut Vec::from_iter(sources.iter_mut().map(|source| source as &mut dyn Source)),
-            &self.request,
-            &state.network().trust,
-            &state.keys.export,
-            &self.exporter,
-            started,
-            &mut file,
-            progress,
-        )?;
-        let sha256 = sha256(&mut file).map_err(|error| Error::Failed(error.into()))?;
-        Ok((file, sha256))
+    async fn keep(&self, db: &mut Db, file: &mut File) -> anyhow::Result<()> {
+        for number in 0..file.metadata()?.len().div_ceil(PIECE_BYTES) {
+            let mut piece = Vec::new();
+            file.take(PIECE_BYTES).read_to_end(&mut piece)?;
+            exports::add_piece(db, self.id, number as i32, &piece).await?;
+        }
+        Ok(file.rewind()?)
     }
 
-    fn record(&self, entries: u64, stage: &Stage) -> anyhow::Result<()> {
-        let update = async { exports::update(&mut *self.state.store.acquire().await?, self.id, entries, stage).await };
-        Ok(self.runtime.block_on(update)?)
+    async fn fail(&self, cause: &str) -> store::Result<()> {
+        let mut db = self.case.state.store.begin().await?;
+        exports::fail(&mut db, self.id, cause).await?;
+        self.record(&mut db, Deed::EXPORT_REFUSED, &format!(": {}", cause.replace('\0', ""))).await?;
+        db.commit().await
+    }
+
+    async fn record(&self, db: &mut Db, action: &str, ending: &str) -> store::Result<()> {
+        for device in &self.case.devices {
+            let detail = format!("{device}, export {}{ending}", self.id);
+            actions::record(db, self.case.state.seal(), &self.exporter, action, &detail).await?;
+        }
+        Ok(())
+    }
+}
+
+/// It is also the sign of life by which others tell a slow export from a dead one.
+async fn report_progress(state: Arc<State>, id: i64, entries: Arc<AtomicU64>) {
+    loop {
+        tokio::time::sleep(REPORT_EVERY).await;
+        if let Ok(mut db) = state.store.acquire().await {
+            _ = exports::report_progress(&mut db, id, entries.load(Ordering::Relaxed)).await;
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The feed for one sink's thread.
 
+use crate::outages::Part;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -39,6 +40,10 @@ impl Feed for SinkFeed {
                 (events, _) => return Ok(events),
             }
         }
+    }
+
+    fn report(&mut self, sink: &str, failure: Option<&anyhow::Error>) {
+        self.state.failures.note(Part::Sink, sink, failure.map(|error| format!("{error:#}")));
     }
 
     fn load_cursor(&mut self, sink: &str) -> anyhow::Result<Option<u64>> {

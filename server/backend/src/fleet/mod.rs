@@ -4,7 +4,7 @@ mod signs;
 mod view;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use sealtrail_api::devices::{DeviceState, DeviceView};
 use sealtrail_protocol::DeviceId;
@@ -19,7 +19,7 @@ use crate::facts::{Facts, is_disowned, may_disown};
 use crate::reach::Reach;
 use crate::state::State;
 use crate::store::devices::Devices;
-use crate::store::fleet::{self, Listed, Search};
+use crate::store::fleet::{self, Listed, Search, Succession};
 use crate::store::{Db, Result, dossiers, findings, fixed, queue};
 
 pub struct Wanted<'a> {
@@ -33,13 +33,13 @@ pub struct Wanted<'a> {
 /// A page of devices, and how many match in all.
 pub async fn list(state: &State, db: &mut Db, wanted: &Wanted<'_>) -> anyhow::Result<(Vec<DeviceView>, i64)> {
     let mut found = with_states(state, db, &wanted.search).await?;
-    found.retain(|(_, found)| wanted.state.is_none_or(|state| state == *found));
+    found.retain(|found| wanted.state.is_none_or(|state| state == found.state));
     match (wanted.worst_first, wanted.search.descending) {
-        (true, false) => found.sort_by_key(|(_, state)| *state as u8),
-        (true, true) => found.sort_by_key(|(_, state)| Reverse(*state as u8)),
+        (true, false) => found.sort_by_key(|found| (found.state as u8, found.rank)),
+        (true, true) => found.sort_by_key(|found| Reverse((found.state as u8, found.rank))),
         (false, _) => {}
     }
-    let page: Vec<_> = found.iter().skip(wanted.offset).take(wanted.limit).map(|(number, _)| *number).collect();
+    let page: Vec<_> = found.iter().skip(wanted.offset).take(wanted.limit).map(|found| found.number).collect();
     let total = if page.is_empty() { 0 } else { found.len() as i64 };
     let mut views = views(state, db, &page).await?;
     // The search went by columns, and a view by what is signed or sealed.
@@ -51,22 +51,31 @@ pub async fn list(state: &State, db: &mut Db, wanted: &Wanted<'_>) -> anyhow::Re
 /// How many devices are in each state.
 pub async fn states(state: &State, db: &mut Db, reach: &Reach) -> Result<BTreeMap<String, i64>> {
     let mut counts = BTreeMap::new();
-    for (_, state) in with_states(state, db, &Search { among: reach.numbers(), ..Search::default() }).await? {
+    for Found { state, .. } in with_states(state, db, &Search { among: reach.numbers(), ..Search::default() }).await? {
         *counts.entry(state.to_string()).or_default() += 1;
     }
     Ok(counts)
 }
 
-/// The numbers of the devices that a search finds, in its order.
-async fn with_states(state: &State, db: &mut Db, search: &Search<'_>) -> Result<Vec<(i32, DeviceState)>> {
+struct Found {
+    number: i32,
+    state: DeviceState,
+    /// That of its worst open finding.
+    rank: u8,
+}
+
+/// The devices that a search finds, in its order.
+async fn with_states(state: &State, db: &mut Db, search: &Search<'_>) -> Result<Vec<Found>> {
     let listed = fleet::search(db, search).await?;
     let declared = declared(state, db).await?;
     let open = OpenFindings::by_device(findings::open_counts(db, search.among).await?);
     let waiting = queue::waiting_devices(db).await?;
     let disowned = disowned(state, db).await?;
+    let heirs = heirs_of_faults(state, db).await?;
     let signs = |row: &Listed| Signs {
         is_declared: declared.contains(&DeviceId(fixed(&row.id))),
-        open: open.get(&row.number).copied().unwrap_or_default(),
+        open: open.get(&row.number).cloned().unwrap_or_default(),
+        has_predecessor_at_fault: heirs.contains_key(&row.number),
         records_altered: state.damage.may_touch(row.number),
         has_pending: waiting.contains(&row.number) || row.has_verified && disowned.contains_key(&row.number),
         is_retired: row.is_retired,
@@ -74,7 +83,31 @@ async fn with_states(state: &State, db: &mut Db, search: &Search<'_>) -> Result<
         is_closed: row.is_closed,
         has_verified: row.has_verified,
     };
-    Ok(listed.iter().map(|row| (row.number, signs(row).state())).collect())
+    let found = |row: &Listed| {
+        let signs = signs(row);
+        Found { number: row.number, state: signs.state(), rank: signs.open.rank() }
+    };
+    Ok(listed.iter().map(found).collect())
+}
+
+/// The later units of each replaced device that has a grave finding or was compromised, with the id of the nearest such.
+async fn heirs_of_faults(state: &State, db: &mut Db) -> Result<HashMap<i32, DeviceId>> {
+    let successions = fleet::successions(db).await?;
+    if successions.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let declared = declared(state, db).await?;
+    let replaced: Vec<_> = successions.iter().map(|it| it.replaced).collect();
+    let open = OpenFindings::by_device(findings::open_counts(db, Some(&replaced)).await?);
+    let mut heirs = HashMap::new();
+    // A unit is registered after the one that it replaces, so a fault is handed down the whole line.
+    for Succession { replaced, replaced_id, successor } in successions {
+        let id = DeviceId(fixed(&replaced_id));
+        let is_at_fault = declared.contains(&id) || open.get(&replaced).is_some_and(OpenFindings::is_grave);
+        let fault = if is_at_fault { Some(id) } else { heirs.get(&replaced).copied() };
+        heirs.extend(fault.map(|id| (successor, id)));
+    }
+    Ok(heirs)
 }
 
 /// The devices whose entries all read as pending because of the trust file.

@@ -1,20 +1,19 @@
 //! The one word for how a device stands.
 
-use sealtrail_verifier::duty::{Duty, Service, Setting};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use sealtrail_api::devices::DeviceState;
 use sealtrail_api::findings::FindingKind;
+use sealtrail_verifier::duty::{Duty, Service, Setting};
 
 use crate::now;
 use crate::store::findings::OpenCount;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct OpenFindings {
-    pub count: i64,
+    /// Less those that are explained.
+    pub by_kind: BTreeMap<String, i64>,
     pub explained: i64,
-    is_grave: bool,
-    is_silent: bool,
 }
 
 impl OpenFindings {
@@ -25,16 +24,21 @@ impl OpenFindings {
             let open = by_device.entry(device).or_default();
             if is_explained {
                 open.explained += count;
-                continue;
-            }
-            open.count += count;
-            match kind.parse() {
-                Ok(FindingKind::PossiblyLost) => {}
-                Ok(FindingKind::Silent) => open.is_silent = true,
-                _ => open.is_grave = true,
+            } else {
+                open.by_kind.insert(kind, count);
             }
         }
         by_device
+    }
+
+    pub fn is_grave(&self) -> bool {
+        self.by_kind.keys().any(|kind| !matches!(kind.parse(), Ok(FindingKind::PossiblyLost | FindingKind::Silent)))
+    }
+
+    /// The lower, the worse its worst kind. A kind from a later release is the worst of all.
+    pub fn rank(&self) -> u8 {
+        let ranks = self.by_kind.keys().map(|kind| kind.parse().map_or(0, |kind: FindingKind| kind as u8));
+        ranks.min().unwrap_or(u8::MAX)
     }
 }
 
@@ -43,6 +47,7 @@ pub struct Signs {
     pub is_declared: bool,
     pub open: OpenFindings,
     pub records_altered: bool,
+    pub has_predecessor_at_fault: bool,
     pub has_pending: bool,
     pub is_retired: bool,
     pub duty: Duty,
@@ -55,8 +60,9 @@ impl Signs {
         let service = service_now(&self.duty).map(|service| service.value);
         let worst_first = [
             (self.is_declared, DeviceState::Compromised),
-            (self.open.is_grave || self.records_altered, DeviceState::Findings),
-            (self.open.is_silent, DeviceState::Silent),
+            (self.open.is_grave() || self.records_altered, DeviceState::Findings),
+            (self.open.by_kind.contains_key(FindingKind::Silent.into_str()), DeviceState::Silent),
+            (self.has_predecessor_at_fault, DeviceState::PredecessorAtFault),
             (self.has_pending, DeviceState::Pending),
             (self.is_retired, DeviceState::Retired),
             (self.is_closed, DeviceState::Closed),
@@ -87,7 +93,7 @@ mod tests {
             .iter()
             .map(|&kind| OpenCount { device: Some(1), kind: kind.into(), is_explained: false, count: 1 })
             .collect();
-        Signs { open: OpenFindings::by_device(counts)[&1], is_retired: true, ..Signs::default() }.state()
+        Signs { open: OpenFindings::by_device(counts)[&1].clone(), is_retired: true, ..Signs::default() }.state()
     }
 
     #[test]

@@ -2,13 +2,15 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sealtrail_api::devices::{DeviceView, ServiceView};
+use sealtrail_protocol::DeviceId;
 use sealtrail_verifier::Trust;
 use sealtrail_verifier::compromise::Taint;
 use sealtrail_verifier::duty::Service;
 use sealtrail_verifier::finding::Counts;
+use std::collections::HashMap;
 
-use super::not_genuine;
 use super::signs::{OpenFindings, Signs, service_now};
+use super::{heirs_of_faults, not_genuine};
 use crate::facts::Facts;
 use crate::state::State;
 use crate::store::devices::Device;
@@ -22,6 +24,8 @@ pub async fn views(state: &State, db: &mut Db, numbers: &[i32]) -> anyhow::Resul
     let waiting = queue::waiting(db, numbers).await?;
     let facts = Facts::of_all(state, db, &devices).await?;
     let open = OpenFindings::by_device(findings::open_counts(db, Some(numbers)).await?);
+    let has_replacements = devices.values().any(|device| device.registration.profile().replaces.is_some());
+    let heirs = if has_replacements { heirs_of_faults(state, db).await? } else { HashMap::new() };
     let network = state.network();
     let mut views = Vec::new();
     for number in numbers {
@@ -29,7 +33,8 @@ pub async fn views(state: &State, db: &mut Db, numbers: &[i32]) -> anyhow::Resul
         let standing = Standing {
             facts: &facts[number],
             may_be_damaged: state.damage.may_touch(*number),
-            open: open.get(number).copied().unwrap_or_default(),
+            open: open.get(number).cloned().unwrap_or_default(),
+            predecessor_at_fault: heirs.get(number).copied(),
             waiting: waiting.iter().filter(|pack| pack.device == *number).collect(),
             tainted: state.log(db).affected(device, facts[number].taint, Taint::default()).await?.entries,
         };
@@ -42,6 +47,7 @@ struct Standing<'a> {
     facts: &'a Facts,
     may_be_damaged: bool,
     open: OpenFindings,
+    predecessor_at_fault: Option<DeviceId>,
     waiting: Vec<&'a Waiting>,
     tainted: i64,
 }
@@ -50,7 +56,8 @@ impl Standing<'_> {
     fn signs(&self) -> Signs {
         Signs {
             is_declared: self.facts.taint.from_index.is_some(),
-            open: self.open,
+            open: self.open.clone(),
+            has_predecessor_at_fault: self.predecessor_at_fault.is_some(),
             records_altered: !self.facts.are_sound() || self.may_be_damaged,
             has_pending: self.verdicts().pending > 0,
             is_retired: self.facts.dossier.retired().is_some(),
@@ -110,7 +117,9 @@ impl Standing<'_> {
             expired_below: dossier.cut(),
             expired_by: dossier.expired.as_ref().map(|expired| expired.order),
             orders: dossier.orders.count,
-            open_findings: self.open.count,
+            open_findings: self.open.by_kind.values().sum(),
+            open_by_kind: self.open.by_kind.clone(),
+            predecessor_at_fault: self.predecessor_at_fault,
             explained_findings: self.open.explained,
             highest_index: summary.highest_verified.map(index),
             last_heard: summary.last_heard,

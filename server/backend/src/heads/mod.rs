@@ -3,6 +3,7 @@
 //! A head is worked out when it is asked for, so the pipeline pays nothing for it. It is signed only if the sealed
 //! verdicts are exactly as many as the sealed count of the device's leaves, and so never from whichever rows survive.
 
+pub mod agreement;
 mod entry_tree;
 mod records;
 

@@ -14,8 +14,8 @@ use tokio::time::{sleep, timeout};
 use crate::state::State;
 use crate::storage::closing::Sweep;
 use crate::storage::{moving, upgrade};
-use crate::store::head;
 use crate::store::queue::Lane;
+use crate::store::{exports, head};
 use crate::verify::silence;
 use crate::verify::worker::{self, Stages};
 use crate::{activity, feed, findings};
@@ -51,6 +51,15 @@ pub fn start(state: &Arc<State>) -> JoinSet<()> {
     repeat(&mut jobs, state, "probe", |state, _| async move { upkeep::probe(&state).await.map(|()| SECOND) });
     repeat(&mut jobs, state, "reload", |state, _| async move { state.refresh_network().map(|()| SECOND) });
     repeat(&mut jobs, state, "scrub", |state, _| async move { scrub::run(&state).await });
+    repeat(&mut jobs, state, "drop exports", |state, _| async move {
+        exports::drop_old_files(&mut *state.store.acquire().await?).await?;
+        Ok(SECOND * 60)
+    });
+    if !state.config.witnesses.is_empty() {
+        repeat(&mut jobs, state, "probe the witnesses", |state, _| async move {
+            upkeep::probe_witnesses(&state).await.map(|()| SECOND * 3)
+        });
+    }
     if state.config.tsa_url.is_some() {
         repeat(&mut jobs, state, "timestamp", |state, _| async move {
             upkeep::stamp(&state).await.map(|()| state.config.tsa_interval)

@@ -1,7 +1,10 @@
-//! Small steps that ask somebody else: the ComCs, and the timestamp authority.
+//! Small steps that ask somebody else: the ComCs, the witnesses, and the timestamp authority.
 
+use sealtrail_api::heads::HeadRequest;
+use sealtrail_client::witnesses;
 use sha2::{Digest, Sha256};
 
+use crate::outages::Part;
 use crate::state::State;
 use crate::store::{checkpoints, findings};
 
@@ -12,6 +15,20 @@ pub async fn probe(state: &State) -> anyhow::Result<()> {
     tokio::task::spawn_blocking(move || prober.probe()).await?;
     for (accusation, _) in findings::open_accusations(&mut *state.store.acquire().await?).await? {
         network.dispute(accusation.other.into_iter().chain([accusation.comc]));
+    }
+    Ok(())
+}
+
+/// Asks each witness whether it still follows the ledger.
+pub async fn probe_witnesses(state: &State) -> anyhow::Result<()> {
+    let urls = state.config.witnesses.clone();
+    let replies = tokio::task::spawn_blocking(move || witnesses::ask_all(&urls, &HeadRequest::default())).await?;
+    for (url, reply) in state.config.witnesses.iter().zip(replies) {
+        let failure = match reply {
+            Ok(reply) => reply.stalled.map(|why| format!("the witness at {url}: {why}")),
+            Err(error) => Some(format!("{error:#}")),
+        };
+        state.failures.note(Part::Witness, &url.to_string(), failure);
     }
     Ok(())
 }

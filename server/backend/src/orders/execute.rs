@@ -12,7 +12,7 @@ use crate::ledger::Commit;
 use crate::state::State;
 use crate::store::devices::Device;
 use crate::store::summaries::{self, Summary};
-use crate::store::{actions, findings};
+use crate::store::{actions, exports, findings};
 
 /// One order on its way to being carried out.
 pub(super) struct Work<'a> {
@@ -74,7 +74,9 @@ impl Work<'_> {
         Ok((file, summary))
     }
 
+    /// Records what was destroyed, and destroys the kept bundles that may hold it.
     pub async fn record(&self, commit: &mut Commit<'_>, what: &str) -> Result<()> {
+        exports::drop_files_of(&mut commit.db, self.device.number).await?;
         let detail = format!("{}, order {}: {what}", self.device, self.order.id);
         Ok(actions::record(&mut commit.db, commit.state.seal(), self.caller, "carry out order", &detail).await?)
     }

@@ -1,7 +1,6 @@
 //! Stored findings.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use sealtrail_api::findings::{Course, Explanation};
 use sealtrail_verifier::finding::Accusation;
@@ -293,51 +292,4 @@ pub async fn open_accusations(db: &mut Db) -> Result<Vec<(Accusation, i64)>> {
     );
     let rows = query.fetch_all(db).await?;
     Ok(rows.into_iter().filter_map(|row| Some((Accusation::deserialize(row.detail).ok()?, row.count))).collect())
-}
-
-pub struct Search<'a> {
-    /// Findings about the ledger as a whole belong to any part of the fleet.
-    pub among: Option<&'a [i32]>,
-    pub device: Option<i32>,
-    pub is_open: Option<bool>,
-    pub kind: Option<&'a str>,
-    pub is_acknowledged: Option<bool>,
-    pub is_explained: Option<bool>,
-    pub opened: RangeInclusive<i64>,
-    pub first_index: u32,
-    pub last_index: u32,
-    pub offset: i64,
-    pub limit: i64,
-}
-
-/// A page with the open ones first, then the worst kind, then the newest; and how many match in all.
-///
-/// Call it in a snapshot, or a finding that is resolved meanwhile comes back among the open ones.
-pub async fn search(db: &mut Db, seal: &Seal, search: &Search<'_>) -> Result<(Vec<StoredFinding>, i64)> {
-    let query = sqlx::query!(
-        r#"SELECT id, count(*) OVER () AS "total!" FROM findings
-           WHERE last_index >= $1 AND first_index <= $2 AND ($3::integer IS NULL OR device = $3)
-               AND ($4::boolean IS NULL OR $4 AND resolved IS NULL OR NOT $4 AND resolved IS NOT NULL)
-               AND ($5::text IS NULL OR kind = $5) AND ($6::boolean IS NULL OR (acknowledged_by IS NOT NULL) = $6)
-               AND ($9::integer[] IS NULL OR device IS NULL OR device = ANY($9))
-               AND ($10::boolean IS NULL OR (explanation IS NOT NULL) = $10) AND opened BETWEEN $11 AND $12
-           ORDER BY resolved IS NOT NULL, array_position(ARRAY['ledger_mismatch', 'fork', 'false_restart', 'tampered',
-               'missing', 'false_commitment', 'silent', 'possibly_lost'], kind), id DESC
-           LIMIT $7 OFFSET $8"#,
-        i64::from(search.first_index),
-        i64::from(search.last_index),
-        search.device,
-        search.is_open,
-        search.kind,
-        search.is_acknowledged,
-        search.limit,
-        search.offset,
-        search.among,
-        search.is_explained,
-        search.opened.start(),
-        search.opened.end(),
-    );
-    let matches = query.fetch_all(&mut *db).await?;
-    let page = with_ids(db, seal, &column(&matches, |row| row.id)).await?;
-    Ok((page, matches.first().map_or(0, |row| row.total)))
 }

@@ -115,6 +115,22 @@ pub async fn numbers(db: &mut Db, after: i32, most: i64) -> Result<Vec<i32>> {
     query.fetch_all(db).await
 }
 
+pub struct Succession {
+    pub replaced: i32,
+    pub replaced_id: Vec<u8>,
+    pub successor: i32,
+}
+
+/// In the order in which the successors were registered.
+pub async fn successions(db: &mut Db) -> Result<Vec<Succession>> {
+    let query = sqlx::query_as!(
+        Succession,
+        "SELECT old.number replaced, old.id replaced_id, new.number successor
+         FROM devices old JOIN devices new ON new.id = old.replaced_by WHERE old.replaced ORDER BY new.number"
+    );
+    query.fetch_all(db).await
+}
+
 pub async fn forked(db: &mut Db) -> Result<Vec<i32>> {
     sqlx::query_scalar!("SELECT device FROM progress WHERE forked").fetch_all(db).await
 }

@@ -1,6 +1,7 @@
 //! The ledger's leaves that are no entries: registrations, retirements, declarations, withdrawals and orders.
 
 use sealtrail_verifier::ledger::Leaf;
+use std::collections::HashMap;
 
 use super::{Db, Result};
 
@@ -40,4 +41,16 @@ pub async fn about_compromises(db: &mut Db) -> Result<Vec<LeafRow>> {
         r"SELECT leaf, content FROM leaves WHERE substr(content, 2, 1) IN ('\x04', '\x05') ORDER BY leaf"
     );
     query.fetch_all(db).await
+}
+
+/// The time that somebody gave for the declaration in this leaf. It is for display, and decides nothing.
+pub async fn add_compromise_time(db: &mut Db, leaf: i64, time: i64) -> Result<()> {
+    let query = sqlx::query!("INSERT INTO compromise_times (leaf, time) VALUES ($1, $2)", leaf, time);
+    query.execute(db).await.map(drop)
+}
+
+/// By leaf.
+pub async fn compromise_times(db: &mut Db) -> Result<HashMap<i64, i64>> {
+    let rows = sqlx::query!("SELECT leaf, time FROM compromise_times").fetch_all(db).await?;
+    Ok(rows.into_iter().map(|row| (row.leaf, row.time)).collect())
 }

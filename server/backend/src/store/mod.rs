@@ -13,6 +13,7 @@ pub mod dossiers;
 pub mod events;
 pub mod exports;
 mod failure;
+pub mod finding_search;
 pub mod findings;
 pub mod fleet;
 pub mod head;

@@ -10,9 +10,10 @@ use sealtrail_verifier::{Detail, Finding};
 use crate::facts::{self, Facts};
 use crate::findings::{Cause, Turn, reconcile_all};
 use crate::ledger::Commit;
+use crate::state::State;
 use crate::store::devices::{Device, Devices};
 use crate::store::summaries::{self, Summary};
-use crate::store::{Result, Span, findings, index};
+use crate::store::{Db, Result, Span, findings, index};
 
 /// Whether findings of this kind follow from the stored rows alone.
 pub fn follows_from_rows(detail: &Detail) -> bool {
@@ -72,9 +73,9 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
     let state = commit.state;
     let devices = state.devices.by_numbers(&mut commit.db, numbers).await?;
     let facts = Facts::of_all(state, &mut commit.db, &devices).await?;
-    let mut windows = widen(commit, &facts, &Span::join(disturbed.around)).await?;
+    let mut windows = widen(state, &mut commit.db, &facts, &Span::join(disturbed.around)).await?;
     add_singles(&mut windows, disturbed.at);
-    let mut found = work_out(commit, &devices, &facts, &windows).await?.into_iter();
+    let mut found = work_out(state, &mut commit.db, &devices, &facts, &windows).await?.into_iter();
 
     let mut open = HashMap::<_, Vec<_>>::new();
     for stored in findings::open_near(&mut commit.db, state.seal(), &windows).await? {
@@ -99,6 +100,15 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
     Ok(())
 }
 
+/// The findings around a device's restarts, were these its facts. Nothing is stored.
+pub async fn foresee(state: &State, db: &mut Db, device: &Device, facts: Facts) -> anyhow::Result<Vec<Finding>> {
+    let devices = state.devices.by_numbers(db, [device.number]).await?;
+    let facts = HashMap::from([(device.number, facts)]);
+    let restarts = state.log(db).possible_restarts(Span::whole(device.number)).await?;
+    let windows = widen(state, db, &facts, &Span::join(restarts)).await?;
+    Ok(coalesce(work_out(state, db, &devices, &facts, &windows).await?.concat()))
+}
+
 /// Adds each index that no window holds as a window of its own. Joined to another, it would pass for a verified end.
 fn add_singles(windows: &mut Vec<Span>, mut singles: Vec<Span>) {
     singles.retain(|single| {
@@ -113,10 +123,10 @@ fn add_singles(windows: &mut Vec<Span>, mut singles: Vec<Span>) {
 
 /// Widens each span to the verified entries on either side, between which alone its findings can have changed. Above
 /// a device's highest verified index there are no gaps.
-async fn widen(commit: &mut Commit<'_>, facts: &HashMap<i32, Facts>, spans: &[Span]) -> Result<Vec<Span>> {
+async fn widen(state: &State, db: &mut Db, facts: &HashMap<i32, Facts>, spans: &[Span]) -> Result<Vec<Span>> {
     let with_highest = |span: &Span| Some((*span, facts.get(&span.device)?.summary.highest_verified));
     let spans: Vec<_> = spans.iter().filter_map(with_highest).collect();
-    let neighbours = commit.log().neighbours(&spans).await?;
+    let neighbours = state.log(db).neighbours(&spans).await?;
     let mut windows = Vec::new();
     for ((mut span, highest), (below, above)) in spans.into_iter().zip(neighbours) {
         if let Some(highest) = highest.map(index).filter(|highest| span.first <= *highest) {
@@ -130,15 +140,16 @@ async fn widen(commit: &mut Commit<'_>, facts: &HashMap<i32, Facts>, spans: &[Sp
 
 /// The findings that the rows in each window amount to.
 async fn work_out(
-    commit: &mut Commit<'_>,
+    state: &State,
+    db: &mut Db,
     devices: &Devices,
     facts: &HashMap<i32, Facts>,
     windows: &[Span],
 ) -> anyhow::Result<Vec<Vec<Finding>>> {
     let begin = |window: &Span| Stretch::new(&devices[&window.device], &facts[&window.device], window.first);
     let mut passes: Vec<_> = windows.iter().map(begin).collect();
-    let seal = commit.state.seal();
-    let mut rows = commit.log().rows_in(windows);
+    let seal = state.seal();
+    let mut rows = state.log(db).rows_in(windows);
     while let Some((window, row)) = rows.try_next().await? {
         let key = row.key;
         for sighting in row.check(&devices[&key.device], seal).sightings(&facts[&key.device].taint) {

@@ -3,9 +3,8 @@
 use anyhow::anyhow;
 use sealtrail_verifier::segment::INDEXES;
 
-use super::range::onwards;
 use super::select::Selection;
-use super::{Case, Error};
+use super::{Case, Disclosure, Error};
 use crate::bag::write::Spool;
 use crate::bag::{CSV, EVIDENCE, NDJSON, Part};
 use crate::evidence::{self, MAX_RECORD_BYTES, Record};
@@ -41,7 +40,7 @@ impl Files {
         head: &Head,
         mismatch: Option<Mismatch>,
         mut progress: impl FnMut(u64),
-    ) -> Result<Examined, Error> {
+    ) -> Result<(Examined, Disclosure), Error> {
         let stated = as_stated(trust, head);
         let mut examiner = Examiner::new(head, &stated)?;
         let mut selection = Selection::new(source, trust, head, &request.withhold)?;
@@ -50,20 +49,14 @@ impl Files {
             &mut examiner,
             mismatch.map(|Mismatch { index, leaf }| Record::ChangedLeaf { index, leaf }).as_slice(),
         )?;
-        let mut next = selection.first_wanted(0);
-        while let Some(index) = next {
-            let Some(segment) = source.segment(index)? else { break };
-            next = onwards(index, &segment).and_then(|index| selection.first_wanted(index));
-            self.add(&mut examiner, &selection.records(source, segment)?)?;
+        let mut disclosure = Disclosure::new(head);
+        selection.walk(source, |records| {
+            disclosure.add(head, records);
+            self.add(&mut examiner, records)?;
             progress(examiner.entries());
-        }
-        if let Some(range) = selection.unmatched_withholding() {
-            let exported = head.statement.indexes;
-            return Err(Error::BadRequest(format!(
-                "nothing can be withheld at {range}: {exported} has no entry there"
-            )));
-        }
-        Ok(examiner.finish(devices))
+            Ok(())
+        })?;
+        Ok((examiner.finish(devices), disclosure))
     }
 
     /// The tables come from the records as a checker will meet them, with no ComC to ask.

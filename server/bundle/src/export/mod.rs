@@ -1,5 +1,6 @@
 //! Writing a bundle.
 
+mod disclosure;
 mod files;
 mod prepare;
 mod prove;
@@ -16,7 +17,9 @@ use sealtrail_protocol::registration::PublicKey;
 use sealtrail_verifier::{Report, Trust};
 use serde::Serialize;
 
+pub use self::disclosure::Disclosure;
 use self::files::Files;
+use self::select::Selection;
 use crate::bag::read::SMALL_BYTES;
 use crate::bag::write::BagWriter;
 use crate::bag::{CHECKPOINT, HEADS, Layout, MOST_DEVICES, PROOFS, Part, STATEMENT};
@@ -26,7 +29,7 @@ use crate::head::Head;
 use crate::report;
 use crate::request::Bounds;
 use crate::statement::to_json;
-use crate::{IndexRange, Request, Source};
+use crate::{IndexRange, Mismatch, Request, Source};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -60,6 +63,9 @@ pub struct Summary {
     /// The SHA-256 of the tag manifest, in hexadecimal. It identifies the bundle however it is zipped.
     pub digest: String,
     pub report: Report,
+    /// Of every device.
+    #[serde(skip)]
+    pub disclosures: Vec<Disclosure>,
 }
 
 impl From<Stop> for Error {
@@ -76,6 +82,53 @@ struct Case<'a> {
     exporter: &'a str,
     now: u64,
     devices: Vec<DeviceId>,
+}
+
+impl<'a> Case<'a> {
+    fn new(
+        sources: &mut [&mut dyn Source],
+        request: &'a Request,
+        trust: &'a Trust,
+        exporter: &'a str,
+        now: u64,
+    ) -> Result<Self, Error> {
+        let bounds = request.bounds().map_err(Error::BadRequest)?;
+        let most = if request.version() == 1 { 1 } else { MOST_DEVICES };
+        if !(1..=most).contains(&sources.len()) {
+            return Err(Error::BadRequest(format!("such a bundle holds 1 to {most} devices, predecessors included")));
+        }
+        let devices = sources.iter_mut().map(|source| Ok(source.registration()?.0.record().id()));
+        Ok(Self { request, bounds, trust, exporter, now, devices: devices.collect::<Result<_, Error>>()? })
+    }
+
+    fn mismatch(&self, source: &mut dyn Source) -> Result<Option<Mismatch>, Error> {
+        match source.ledger_mismatch()? {
+            Some(_) if !self.request.despite_mismatch => Err(Error::LedgerMismatch),
+            mismatch => Ok(mismatch),
+        }
+    }
+}
+
+/// What [`export`] would disclose of each device just now. It chooses the rows in the same way, and writes nothing.
+pub fn preview(
+    sources: &mut [&mut dyn Source],
+    request: &Request,
+    trust: &Trust,
+    now: u64,
+) -> Result<Vec<Disclosure>, Error> {
+    let case = Case::new(sources, request, trust, "", now)?;
+    let mut disclosures = Vec::new();
+    for source in sources {
+        case.mismatch(*source)?;
+        let (head, _) = prepare::prepare(*source, &case)?;
+        let mut disclosure = Disclosure::new(&head);
+        Selection::new(*source, trust, &head, &request.withhold)?.walk(*source, |records| {
+            disclosure.add(&head, records);
+            Ok(())
+        })?;
+        disclosures.push(disclosure);
+    }
+    Ok(disclosures)
 }
 
 /// Writes a zipped bundle of these distinct devices to `out`. `now` is in Unix milliseconds. `progress` gets the number
@@ -97,23 +150,20 @@ pub fn export(
     if !trust.export_keys.iter().any(|trusted| trusted.key == PublicKey::of(key) && !trusted.retired) {
         return Err(anyhow!("the trust file does not list the export key {} as current", PublicKey::of(key)).into());
     }
-    let bounds = request.bounds().map_err(Error::BadRequest)?;
-    let most = if request.version() == 1 { 1 } else { MOST_DEVICES };
-    if !(1..=most).contains(&sources.len()) {
-        return Err(Error::BadRequest(format!("such a bundle holds 1 to {most} devices, predecessors included")));
-    }
-    let devices = sources.iter_mut().map(|source| Ok(source.registration()?.0.record().id()));
-    let case = Case { request, bounds, trust, exporter, now, devices: devices.collect::<Result<_, Error>>()? };
+    let case = Case::new(sources, request, trust, exporter, now)?;
     let layout = Layout::new(request.version(), case.devices[1..].iter().copied());
 
     let mut bag = BagWriter::new(out, now);
     let mut parts = Vec::new();
+    let mut disclosures = Vec::new();
     let mut done = 0;
     for (position, source) in sources.iter_mut().enumerate() {
         let part = if position == 0 { Part::First } else { Part::Other(case.devices[position]) };
-        let (head, examined) = write_part(&mut bag, part, *source, &case, |entries| progress(done + entries))?;
+        let (head, examined, disclosure) =
+            write_part(&mut bag, part, *source, &case, |entries| progress(done + entries))?;
         done += examined.tally.entries;
         parts.push((head, examined));
+        disclosures.push(disclosure);
     }
     if parts.iter().all(|(head, examined)| is_empty(head, examined)) {
         return Err(Error::BadRequest(format!("the device has no entry at {}", parts[0].0.statement.indexes)));
@@ -134,6 +184,7 @@ pub fn export(
         ledger_size: head.checkpoint.size(),
         digest,
         report: stated,
+        disclosures,
     })
 }
 
@@ -153,22 +204,19 @@ fn write_part(
     source: &mut dyn Source,
     case: &Case,
     mut progress: impl FnMut(u64),
-) -> Result<(Head, Examined), Error> {
-    let mismatch = source.ledger_mismatch()?;
-    if mismatch.is_some() && !case.request.despite_mismatch {
-        return Err(Error::LedgerMismatch);
-    }
+) -> Result<(Head, Examined, Disclosure), Error> {
+    let mismatch = case.mismatch(source)?;
     let (mut head, proofs) = prepare::prepare(source, case)?;
     let heads = head.heads.encode();
     if heads.len() as u64 > SMALL_BYTES {
         return Err(Error::BadRequest("a bundle holds at most 200 million entries of a device: choose a range".into()));
     }
     let mut files = Files::new(part, case.now)?;
-    let mut examined = files.fill(source, case, &head, mismatch, &mut progress)?;
+    let (mut examined, mut disclosure) = files.fill(source, case, &head, mismatch, &mut progress)?;
     if examined.stated.is_forked() {
         // A fork changes the verdicts before it too, so the tables are written again.
         (head.statement.forked, files) = (true, Files::new(part, case.now)?);
-        examined = files.fill(source, case, &head, mismatch, progress)?;
+        (examined, disclosure) = files.fill(source, case, &head, mismatch, progress)?;
         if !examined.stated.is_forked() {
             return Err(anyhow!("the evidence of the device's fork went away during the export; try again").into());
         }
@@ -185,5 +233,5 @@ fn write_part(
         files.into_spools().into_iter().try_for_each(|spool| bag.add_spool(spool))
     };
     write().context("cannot write the bundle")?;
-    Ok((head, examined))
+    Ok((head, examined, disclosure))
 }

@@ -6,6 +6,7 @@ use sealtrail_verifier::judge::{Evidence, Policy, stored_receipt_signers};
 use sealtrail_verifier::segment::{Content, Row};
 use sealtrail_verifier::{Comcs, Decision, FalseAnswer, Judge, Judgement, Segment, Standing, Trust};
 
+use super::range::onwards;
 use super::{Error, prove, redact};
 use crate::evidence::Record;
 use crate::head::Head;
@@ -55,13 +56,26 @@ impl<'a> Selection<'a> {
         Ok(Self { trust, head, withhold, unmatched: withhold.to_vec(), spans, policy })
     }
 
-    /// A range to withhold that has met no entry. A slip of the finger there would disclose what was to be kept back.
-    pub fn unmatched_withholding(&self) -> Option<IndexRange> {
-        self.unmatched.first().copied()
+    /// Hands `take` what the bundle holds of each stored segment, in order.
+    pub fn walk(
+        mut self,
+        source: &mut dyn Source,
+        mut take: impl FnMut(&[Record]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut next = self.first_wanted(0);
+        while let Some(index) = next {
+            let Some(segment) = source.segment(index)? else { break };
+            next = onwards(index, &segment).and_then(|index| self.first_wanted(index));
+            take(&self.records(source, segment)?)?;
+        }
+        // A slip of the finger in a range to withhold would disclose what was to be kept back.
+        let Some(range) = self.unmatched.first() else { return Ok(()) };
+        let exported = self.head.statement.indexes;
+        Err(Error::BadRequest(format!("nothing can be withheld at {range}: {exported} has no entry there")))
     }
 
     /// The lowest index from `index` on that the bundle may need.
-    pub fn first_wanted(&self, index: u32) -> Option<u32> {
+    fn first_wanted(&self, index: u32) -> Option<u32> {
         self.spans.iter().filter(|span| span.last >= index).map(|span| span.first.max(index)).min()
     }
 
@@ -71,7 +85,7 @@ impl<'a> Selection<'a> {
     }
 
     /// What a bundle holds of a stored segment.
-    pub fn records(&mut self, source: &mut dyn Source, segment: Segment) -> Result<Vec<Record>, Error> {
+    fn records(&mut self, source: &mut dyn Source, segment: Segment) -> Result<Vec<Record>, Error> {
         let mut items = segment.rows.into_iter().map(|row| self.item(row)).collect::<Result<Vec<_>>>()?;
         if self.head.statement.version == 1
             && items.iter().any(|it| it.is_wanted && matches!(it.row.content, Content::Erased(_)))

@@ -84,7 +84,7 @@ fn add_specifics(line: &mut Line, body: &Body) {
             line.text("act", &action.action, ACTION_LENGTH);
             line.text("suser", &action.actor, MESSAGE_LENGTH);
             line.plain("suid", action.token);
-            line.plain("outcome", if action.has_failed() { "failure" } else { "success" });
+            line.plain("SealtrailOutcome", if action.has_failed() { "failure" } else { "success" });
             line.plain("cnt", action.count);
             line.plain("start", action.time);
             line.plain("end", action.last.unwrap_or(action.time));

@@ -31,6 +31,9 @@ pub trait Feed {
     fn load_cursor(&mut self, sink: &str) -> anyhow::Result<Option<u64>>;
     /// Records durably that the sink has delivered everything below `next`.
     fn store_cursor(&mut self, sink: &str, next: u64) -> anyhow::Result<()>;
+
+    /// Is told after each attempt why it failed, if it did.
+    fn report(&mut self, _sink: &str, _failure: Option<&anyhow::Error>) {}
 }
 
 /// A way to one receiver.
@@ -64,7 +67,9 @@ pub fn run_sink(config: &SinkConfig, feed: impl Feed, stop: &AtomicBool) -> Resu
     let mut wait = Duration::ZERO;
     let mut failing = false;
     while pause(wait, stop) {
-        wait = match sink.step() {
+        let outcome = sink.step();
+        sink.feed.report(&config.name, outcome.as_ref().err());
+        wait = match outcome {
             Ok(read) => {
                 if std::mem::take(&mut failing) {
                     tracing::info!(sink = config.name, "delivering again");

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::{MemoryFeed, SECRET, Sink, faults};
-use crate::samples::{entry, events, finding, lines, numbered};
+use crate::samples::{default_events, entry, finding, lines, numbered};
 use crate::support::{Http, Port, Request, Response, wait_until};
 
 fn folder() -> TempDir {
@@ -42,7 +42,7 @@ fn ids(receiver: &Http) -> Vec<String> {
 fn a_webhook_gets_each_event_once_with_a_signature_that_the_standard_library_accepts() {
     let folder = folder();
     let receiver = accepting();
-    let sent = events();
+    let sent = default_events();
     let feed = MemoryFeed::of(&sent);
     let _sink = Sink::start(&table("webhook", &format!("{}/in?a=b", receiver.url), ""), folder.path(), &feed);
     feed.await_delivery("webhook");
@@ -151,7 +151,7 @@ fn the_collector_gets_each_event_in_an_envelope_of_its_own() {
     for format in [Format::Json, Format::Cef] {
         let folder = folder();
         let collector = accepting();
-        let sent = events();
+        let sent = default_events();
         let feed = MemoryFeed::of(&sent);
         let more = format!("index='a\"b'\nformat='{format}'");
         let url = format!("{}/services/collector/event", collector.url);

@@ -128,3 +128,8 @@ pub fn events() -> Vec<Event> {
     ];
     numbered(entries.into_iter().map(Body::Entry).chain(findings).chain(rest))
 }
+
+/// What a sink sends unless it lists its events.
+pub fn default_events() -> Vec<Event> {
+    events().into_iter().filter(|event| !matches!(event.body, Body::Action(_))).collect()
+}

@@ -11,7 +11,7 @@ use sealtrail_siem::Format;
 use serde_json::Value;
 
 use crate::harness::{MemoryFeed, Sink, examples};
-use crate::samples::{entry, events, lines, numbered};
+use crate::samples::{default_events, entry, lines, numbered};
 use crate::support::{Port, Process, make_certificates, wait_until};
 
 fn rsyslog(folder: &Path, port: &Port, config: &str) -> Process {
@@ -54,7 +54,7 @@ fn rsyslog_reads_each_event_as_one_rfc_5424_message_in_either_framing() {
     for (more, format) in [("", Format::Json), ("framing='newline'\nformat='cef'", Format::Cef)] {
         let folder = tempfile::tempdir().unwrap();
         let port = Port::reserve();
-        let sent = events();
+        let sent = default_events();
         let _rsyslog = plain_rsyslog(folder.path(), &port);
         let _sink = Sink::start(&table(&port, more), folder.path(), &MemoryFeed::of(&sent));
         let lines = received(folder.path(), &sent);
@@ -93,7 +93,7 @@ fn a_payload_past_rsyslogs_limit_is_cut_and_marked_and_forges_no_message() {
 fn the_manuals_tls_configuration_delivers_every_event_whole_and_only_between_the_right_peers() {
     let folder = tempfile::tempdir().unwrap();
     let port = Port::reserve();
-    let sent = events();
+    let sent = default_events();
     make_certificates(folder.path());
     let here = format!("{}/", folder.path().display());
     let localise = |text: &str| text.replace("/etc/sealtrail/", &here).replace("/var/log/", &here);

@@ -187,8 +187,13 @@ impl Stack {
 
     /// The whole feed.
     pub fn events(&self) -> Vec<Value> {
+        self.feed("/events?limit=5000")
+    }
+
+    /// Every page from this one on.
+    pub fn feed(&self, first_page: &str) -> Vec<Value> {
         let mut events = Vec::new();
-        let mut next = "/events?limit=5000".to_owned();
+        let mut next = first_page.to_owned();
         loop {
             let page = self.client.get_page::<Vec<Value>>(&next, &[]).expect("a page of the feed");
             if page.body.is_empty() {

@@ -18,19 +18,23 @@ const ROLES: [&str; 7] = ["ingest", "provisioner", "witness", "reader", "exporte
 fn allowed(method: &str, path: &str) -> Vec<&'static str> {
     let readers = ["reader", "exporter", "auditor", "admin"];
     match (method, path.trim_start_matches("/api/v1")) {
-        (_, "/health" | "/health/ready" | "/checkpoints/cosigned") => [&["nobody"], &ROLES[..]].concat(),
-        (_, "/whoami") => ROLES.into(),
+        (_, "/health" | "/health/ready" | "/checkpoints/cosigned")
+        | (_, "/sign-in" | "/sign-in/start" | "/sign-in/callback") => [&["nobody"], &ROLES[..]].concat(),
+        (_, "/whoami" | "/session") => ROLES.into(),
         (
             _,
             "/checkpoints/latest" | "/ledger/consistency" | "/ledger/leaves" | "/ledger/stream" | "/ledger/expiries",
         ) => [&["witness"], &readers[..]].concat(),
         (_, "/frames") => vec!["ingest", "admin"],
-        (_, "/tokens" | "/tokens/{id}" | "/actions" | "/storage/compaction") => vec!["admin"],
+        (_, "/tokens" | "/tokens/{id}" | "/actions" | "/actions/check" | "/storage/compaction") => vec!["admin"],
         ("POST", "/devices") => vec!["provisioner", "admin"],
         ("POST", "/devices/{id}/retirement" | "/devices/{id}/commitments" | "/devices/{id}/labels") => vec!["admin"],
+        ("POST", "/devices/{id}/service") => vec!["admin"],
+        ("POST", "/devices/{id}/exports" | "/devices/{id}/export-preview" | "/devices/{id}/export-jobs")
+        | ("GET", "/exports/{id}/file") => vec!["exporter", "auditor", "admin"],
         ("GET", "/devices" | "/ledger/inclusion") => [&["provisioner"], &readers[..]].concat(),
         ("GET", _) | ("POST", "/devices/{id}/relay") => readers.into(),
-        ("POST", "/devices/{id}/exports") => vec!["exporter", "auditor", "admin"],
+
         _ => vec!["auditor", "admin"],
     }
 }
@@ -55,7 +59,7 @@ fn every_route_admits_exactly_its_roles() {
                 let status = http::call(&method, &format!("{url}{path}"), token.as_deref(), b"{}").status;
                 let refusal = if token.is_some() { 403 } else { 401 };
                 let is_right = if allowed(&method, pattern).contains(role) {
-                    [200, 400, 404].contains(&status)
+                    [200, 204, 400, 404].contains(&status)
                 } else {
                     status == refusal
                 };
@@ -105,6 +109,7 @@ fn tokens_expire_and_are_revoked_and_each_action_is_recorded() {
         .iter()
         .rev()
         .map(|action| action["action"].clone())
+        .filter(|action| action != "read entries" && action != "failed sign-in")
         .collect::<Vec<_>>();
     assert_eq!(
         actions,

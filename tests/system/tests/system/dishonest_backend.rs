@@ -162,7 +162,8 @@ fn a_kept_checkpoint_says_how_much_it_covers_and_its_declarations_outlast_the_ba
 }
 
 #[test]
-fn an_overdue_heartbeat_shows_a_cut_tail_and_only_without_witnesses_can_the_backend_call_the_device_retired() {
+fn an_overdue_heartbeat_shows_a_cut_tail_and_only_without_witnesses_and_officers_can_the_backend_call_the_device_retired()
+ {
     let stack = Stack::start();
     let profile = Profile { name: "meter".into(), heartbeat_seconds: 3600, replaces: None };
     let mut device = stack.models([profile], Parameters::default()).remove(0);
@@ -183,6 +184,10 @@ fn an_overdue_heartbeat_shows_a_cut_tail_and_only_without_witnesses_can_the_back
     assert_eq!(a_day_later(Value::Null).findings(), ["silent 2-2"]);
     assert_eq!(a_day_later(json!(1)).findings(), ["silent 2-2"]);
     stack.distrust_witnesses();
+    assert_eq!(a_day_later(json!(1)).findings(), ["silent 2-2"], "with officers, only an order retires a device");
+    let mut trust = stack.trust();
+    trust.officers.clear();
+    std::fs::write(stack.path("trust.json"), trust.to_json()).unwrap();
     assert_eq!(a_day_later(json!(1)).status, 0);
 }
 

@@ -196,7 +196,7 @@ fn check_ledger_and_feed(stack: &Stack, served: &BTreeSet<Vec<u8>>, entries: u64
         let proof: Vec<Hash> = serde_json::from_value(proof["hashes"].clone()).unwrap();
         assert!(earlier.is_extended_by(&last, &proof));
     }
-    let events = stack.events();
+    let events = stack.feed("/events?limit=5000&with_actions=true");
     assert!(events.iter().zip(0..).all(|(event, position)| event["position"] == position), "the feed has a hole");
     assert_eq!(events.iter().filter(|event| event["verdict"] == "verified").count() as u64, entries);
 }

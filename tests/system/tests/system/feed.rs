@@ -21,7 +21,7 @@ fn a_reader_loses_nothing_and_sees_nothing_twice_under_writers_slow_transactions
          CREATE TRIGGER linger AFTER INSERT ON packs EXECUTE FUNCTION linger();",
     );
     let mut seen = Vec::new();
-    let mut next = "/events?limit=37".to_owned();
+    let mut next = "/events?limit=37&with_actions=true".to_owned();
     std::thread::scope(|scope| {
         for (device, url) in devices.iter_mut().zip([&stack.env["SEALTRAIL_URL"], &second_url].into_iter().cycle()) {
             let stack = &stack;

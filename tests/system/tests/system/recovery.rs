@@ -43,7 +43,7 @@ fn a_new_seal_key_changes_no_verdict_asks_no_comc_and_lists_the_tokens_that_it_a
     stack.restart();
     assert_eq!(not_checkpoints(stack.events()), before);
     assert_eq!((&stack.audit("pump").json["verdicts"], stack.findings("pump")), (&audit, vec!["tampered 7-7".into()]));
-    assert_eq!(stack.get("/actions")["actions"][0]["detail"], "collector (token 3, reader)");
+    assert_eq!(stack.get("/actions?text=collector")["actions"][0]["detail"], "collector (token 3, reader)");
 }
 
 #[test]

@@ -1,25 +1,17 @@
 import { use, useState, type ReactNode } from 'react';
 import { api } from '../../api/client';
 import { Caller } from '../../api/session';
-import type { Role, Token } from '../../api/types';
-import { capital, keysOf } from '../../lib/format';
+import type { Token } from '../../api/types';
+import { capital } from '../../lib/format';
 import { useView } from '../../lib/view';
-import { Copyable, Field, Form, OlderPager, PAGE_SIZE, Segments } from '../../ui/controls';
+
+import { OlderPager, PAGE_SIZE } from '../../ui/pagers';
 import { Confirm, Dialog } from '../../ui/Dialog';
-import { Card, Table } from '../../ui/layout';
-import { Loaded, Refusal } from '../../ui/states';
+import { Card, Notice, Table } from '../../ui/layout';
+import { Loaded } from '../../ui/states';
 import { Name } from '../../ui/Text';
 import { Time } from '../../ui/Time';
-
-const ROLES: Record<Role, string> = {
-  reader: 'Reads logs, findings and evidence.',
-  exporter: 'Reads, and also exports.',
-  auditor: 'Reads, and also acknowledges findings, declares compromises and exports.',
-  admin: 'Does all that an auditor does, uploads entries, and manages devices and tokens.',
-  ingest: 'Uploads entries and nothing else. It is for a gateway, and cannot sign in here.',
-  provisioner: 'Lists and registers devices. It is for a factory’s station, and cannot sign in here.',
-  witness: 'Reads the ledger’s leaves, which hold no payload. It is for a witness, and cannot sign in here.',
-};
+import { NewToken } from './NewToken';
 
 export function Tokens(): ReactNode {
   const [isAdding, setAdding] = useState(false);
@@ -54,13 +46,8 @@ export function Tokens(): ReactNode {
   );
 }
 
-function TokenRow({
-  token: { id, name, role, scope, created, expires, revoked },
-  now,
-}: {
-  token: Token;
-  now: number;
-}): ReactNode {
+function TokenRow({ token, now }: { token: Token; now: number }): ReactNode {
+  const { id, name, role, scope, created, expires, revoked, session } = token;
   const revoke = api.useMutation('delete', '/api/v1/tokens/{id}');
   const isOwn = use(Caller)?.id === id;
   const isExpired = expires != null && expires <= now;
@@ -72,7 +59,7 @@ function TokenRow({
       <td className="wrap">
         <Name>{name}</Name>{' '}
         <small className="muted time">
-          token {id}
+          {session ? 'session' : 'token'} {id}
           {isOwn && ', yours'}
         </small>
       </td>
@@ -94,6 +81,7 @@ function TokenRow({
           >
             <Name>{name}</Name> loses access at once. This cannot be undone.
             {isOwn && ' It is your own token, so you will be signed out.'}
+            {isFleetAdmin(token) && <LastAdminWarning id={id} now={now} />}
           </Confirm>
         )}
       </td>
@@ -101,67 +89,21 @@ function TokenRow({
   );
 }
 
-function NewToken({ close }: { close: () => void }): ReactNode {
-  const [name, setName] = useState('');
-  const [role, setRole] = useState<Role>('reader');
-  const [days, setDays] = useState('90');
-  const create = api.useMutation('post', '/api/v1/tokens');
-  if (create.data) {
-    return (
-      <>
-        <p>Copy the token now, and hand it over in private. It is not shown again.</p>
-        <Copyable what="the token">{create.data.secret}</Copyable>
-        <div className="row end">
-          <button className="primary" autoFocus onClick={close}>
-            Done
-          </button>
-        </div>
-      </>
-    );
-  }
-  return (
-    <Form
-      onSubmit={() =>
-        create.mutate({
-          body: { name: name.trim(), role, expires_in_seconds: days ? 86_400 * Number(days) : undefined },
-        })
-      }
-    >
-      <Field
-        label="Holder"
-        hint="A person or a system. The record of actions shows this name."
-        required
-        maxLength={128}
-        value={name}
-        onChange={setName}
-      />
-      <div className="field">
-        <Segments
-          label="Role"
-          value={role}
-          options={keysOf(ROLES).map((key) => [key, capital(key)])}
-          onChange={setRole}
-        />
-        <small>{ROLES[role]}</small>
-      </div>
-      <Field
-        label="Days until it expires"
-        hint="Leave it empty for a token that lasts until it is revoked."
-        type="number"
-        min={1}
-        max={36_500}
-        value={days}
-        onChange={setDays}
-      />
-      <Refusal error={create.error} />
-      <div className="row end">
-        <button type="button" onClick={close}>
-          Cancel
-        </button>
-        <button className="primary" disabled={create.isPending}>
-          Create token
-        </button>
-      </div>
-    </Form>
+/** Only the database's owner can make a token when no admin has one. */
+function LastAdminWarning({ id, now }: { id: number; now: number }): ReactNode {
+  const { data } = api.useQuery('get', '/api/v1/tokens', { params: { query: { limit: 1000 } } });
+  const hasOther = data?.tokens.some(
+    (token) => token.id !== id && isFleetAdmin(token) && token.revoked == null && (token.expires ?? Infinity) > now,
   );
+  if (!data || hasOther) return null;
+  return (
+    <Notice tone="bad" role="alert">
+      <strong>This is the last admin token.</strong> Without it no token can make another, and the operator must make
+      one with the database’s password.
+    </Notice>
+  );
+}
+
+function isFleetAdmin({ role, scope, session }: Token): boolean {
+  return role === 'admin' && !scope && !session;
 }

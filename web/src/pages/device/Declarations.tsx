@@ -35,7 +35,7 @@ export function Declarations({ device }: { device: Device }): ReactNode {
   );
 }
 
-function Declaration({ compromise: { id, declared, declaration } }: { compromise: Compromise }): ReactNode {
+function Declaration({ compromise: { id, declared, from_time, declaration } }: { compromise: Compromise }): ReactNode {
   const withdraw = api.useMutation('delete', '/api/v1/compromises/{id}');
   const action = useRole('auditor') && (
     <Confirm
@@ -49,7 +49,16 @@ function Declaration({ compromise: { id, declared, declaration } }: { compromise
   );
   return (
     <Notice tone="taint" icon={ShieldOff} action={action}>
-      <strong>Declared compromised from index {number(declaration.from_index)}</strong> at <Time at={declared} />.{' '}
+      <strong>
+        Declared compromised from index {number(declaration.from_index)}
+        {from_time != null && (
+          <>
+            , which is all that was received from <Time at={from_time} /> on
+          </>
+        )}
+        .
+      </strong>{' '}
+      The declaration was made at <Time at={declared} />.{' '}
       {declaration.reason && (
         <>
           Reason: <Name>{declaration.reason}</Name>

@@ -2,12 +2,15 @@ import { useMutation } from '@tanstack/react-query';
 import { useState, type ReactNode } from 'react';
 import { body, client } from '../../api/client';
 import type { Declared, Device } from '../../api/types';
-import { count, indexes, number } from '../../lib/format';
+import { useAction } from '../../api/useAction';
+import { count, indexes, number, runsOf } from '../../lib/format';
 import { optionalIndex } from '../../lib/indexes';
-import { Field, Form, Segments, TimeField } from '../../ui/controls';
+import { ActionButton, Field, Form, Segments, TimeField } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/layout';
 import { Refusal } from '../../ui/states';
+
+const GAPS_SHOWN = 10;
 
 export function DeclareCompromise({ device }: { device: Device }): ReactNode {
   const [isOpen, setOpen] = useState(false);
@@ -51,7 +54,7 @@ function DeclarationForm({ device, close }: { device: Device; close: () => void 
       }),
     );
   const preview = useMutation({ mutationFn: () => post(true) });
-  const declare = useMutation({ mutationFn: () => post(false), onSuccess: close });
+  const declare = useAction({ mutationFn: () => post(false), onSuccess: close });
   // What is confirmed must be what was previewed.
   const change = (changes: Partial<Draft>): void => {
     setDraft({ ...draft, ...changes });
@@ -87,7 +90,7 @@ function DeclarationForm({ device, close }: { device: Device; close: () => void 
           </small>
         </div>
       )}
-      <Field label="Reason" maxLength={1000} value={reason} onChange={setReason} />
+      <Field label="Reason" limit={1000} value={reason} onChange={setReason} />
       {preview.data && <Effect device={device} declared={preview.data} />}
       <Refusal error={preview.error ?? declare.error} />
       <div className="row end">
@@ -95,20 +98,26 @@ function DeclarationForm({ device, close }: { device: Device; close: () => void 
           Cancel
         </button>
         <button className={preview.data ? undefined : 'primary'}>Show what it affects</button>
-        <button
+        <ActionButton
           type="button"
           className="danger"
           disabled={!preview.data || declare.isPending}
-          onClick={() => declare.mutate()}
+          onClick={() => declare.run()}
         >
           Declare compromised
-        </button>
+        </ActionButton>
       </div>
     </Form>
   );
 }
 
-function Effect({ device, declared: { declaration, affected } }: { device: Device; declared: Declared }): ReactNode {
+function Effect({
+  device,
+  declared: { declaration, affected, gaps },
+}: {
+  device: Device;
+  declared: Declared;
+}): ReactNode {
   const { first_index: first, last_index: last } = affected;
   return (
     <Notice tone="taint" role="status">
@@ -121,6 +130,14 @@ function Effect({ device, declared: { declaration, affected } }: { device: Devic
       {device.forward_secure
         ? 'Earlier entries stand, because the device had already erased their keys.'
         : 'This device is not forward-secure, so earlier entries stand only if a checkpoint covered them before the compromise.'}
+      {gaps.length > 0 && (
+        <p>
+          <strong>It also opens {count(gaps.length, '“Missing” finding')},</strong> at{' '}
+          {runsOf(gaps.slice(0, GAPS_SHOWN))}
+          {gaps.length > GAPS_SHOWN && ' and more'}. A restart that an intruder may have signed no longer explains the
+          gap before it.
+        </p>
+      )}
     </Notice>
   );
 }

@@ -9,16 +9,22 @@ import { createStore } from '../../lib/store';
 import { duration } from '../../lib/time';
 import { devicePath } from '../../lib/view';
 import { Badge } from '../../ui/Badge';
-import { Confirm } from '../../ui/Dialog';
-import { Card, Notice, Page } from '../../ui/layout';
+
+import { Card, Page } from '../../ui/layout';
 import { Loaded } from '../../ui/states';
 import { Tally } from '../../ui/Tally';
+import { Name } from '../../ui/Text';
 import { Time } from '../../ui/Time';
 import { DEVICE_STATES, VERDICTS } from '../../words/labels';
+import { SERVICES } from '../../words/orders';
 import { FindingList } from '../findings/FindingList';
+import { Cautions } from './Cautions';
+import { ChangeState } from './ChangeState';
+import { Completeness } from './Completeness';
 import { Declarations } from './Declarations';
 import { DeclareCompromise } from './DeclareCompromise';
 import { Log } from './Log';
+import { Orders } from './Orders';
 import { StripCard } from './StripCard';
 
 const FINDINGS_SHOWN = 3;
@@ -56,6 +62,8 @@ export function DevicePage(): ReactNode {
         )}
       </Loaded>
       <Log device={id} isShown={!!found.data} onView={inView.set} />
+      {found.data && <Completeness device={found.data} />}
+      {!!found.data?.orders && <Orders device={found.data} />}
     </>
   );
 }
@@ -80,9 +88,19 @@ function Summary({ device }: { device: Device }): ReactNode {
         {!device.forward_secure && 'not '}
         forward-secure
       </span>
-      {device.retired != null && (
+      {device.service && (
         <span>
-          Retired <Time at={device.retired} />
+          {SERVICES[device.service.state]}
+          {device.service.state === 'paused' && (
+            <>
+              {' '}
+              until <Time at={device.service.until} />
+            </>
+          )}
+          {device.service.since != null &&
+            device.service.state !== 'in_service' &&
+            !device.service.is_ordered &&
+            ' (by no officer’s order)'}
         </span>
       )}
       {device.replaces && (
@@ -91,8 +109,15 @@ function Summary({ device }: { device: Device }): ReactNode {
         </span>
       )}
       {Object.entries(device.labels).map(([key, value]) => (
-        <bdi key={key}>{`${key}=${value}`}</bdi>
+        <Link key={key} to={`/devices?labels=${encodeURIComponent(`${key}=${value.replaceAll(',', ',,')}`)}`}>
+          <Name>{`${key}=${value}`}</Name>
+        </Link>
       ))}
+      {device.explained_findings > 0 && (
+        <Link to={`/findings?device=${device.id}&state=explained`}>
+          {count(device.explained_findings, 'explained finding')}
+        </Link>
+      )}
       <code>{device.id}</code>
     </span>
   );
@@ -102,20 +127,11 @@ function Actions({ device }: { device: Device }): ReactNode {
   const isAuditor = useRole('auditor');
   const mayExport = useRole('exporter');
   const isAdmin = useRole('admin');
-  const retire = api.useMutation('post', '/api/v1/devices/{id}/retirement');
+
   if (!mayExport) return null;
   return (
     <>
-      {isAdmin && device.retired == null && (
-        <Confirm
-          verb="Retire"
-          title="Retire this device?"
-          action={() => retire.mutateAsync({ params: { path: { id: device.id } } })}
-        >
-          Its heartbeat will no longer be awaited. Its log stays, and late entries are still taken. This cannot be
-          undone.
-        </Confirm>
-      )}
+      {isAdmin && !device.replaced_by && <ChangeState device={device} />}
       {isAuditor && <DeclareCompromise device={device} />}
       <Link className="button primary" to={`/export?device=${device.id}`}>
         Export evidence
@@ -124,46 +140,9 @@ function Actions({ device }: { device: Device }): ReactNode {
   );
 }
 
-function Cautions({ device }: { device: Device }): ReactNode {
-  return (
-    <>
-      {!device.forward_secure && (
-        <Notice tone="warn">
-          <strong>This device is not forward-secure.</strong> It keeps one key for life, so whoever takes it over can
-          forge its past entries too. Only what an earlier checkpoint covers would then stand.
-        </Notice>
-      )}
-      {device.unburnt_shares < device.shares && (
-        <Notice tone={device.unburnt_shares ? 'warn' : 'bad'}>
-          <strong>
-            Its verdicts stand on {device.unburnt_shares} of {device.shares} shares.
-          </strong>{' '}
-          {device.unburnt_shares
-            ? 'The others are burnt, and a forger would need only the rest.'
-            : 'Every share is burnt, so rely only on what an earlier checkpoint covers.'}
-        </Notice>
-      )}
-      {device.erased + device.expired > 0 && (
-        <Notice tone="warn">
-          <strong>Parts of this log were destroyed under an officer’s orders,</strong> and are not counted below.{' '}
-          {device.erased > 0 && `Erased: ${count(device.erased, 'payload')}. `}
-          {device.expired > 0 && `Expired: all below index ${number(device.expired_below)}. `}
-          <code>sealtrail audit</code> shows each order.
-        </Notice>
-      )}
-      {device.near_index_limit && (
-        <Notice tone="warn">
-          <strong>Replace this device’s keys soon.</strong> It stops signing at index {number(device.index_limit)}, and
-          has used four fifths of that.
-        </Notice>
-      )}
-    </>
-  );
-}
-
 function OpenFindings({ device }: { device: Device }): ReactNode {
   const page = api.useQuery('get', '/api/v1/findings', {
-    params: { query: { device: device.id, limit: FINDINGS_SHOWN } },
+    params: { query: { device: device.id, explained: false, limit: FINDINGS_SHOWN } },
   });
   const all = <Link to={`/findings?device=${device.id}`}>See all {number(device.open_findings)}</Link>;
   return (

@@ -1,20 +1,23 @@
-import { CircleDashed, RotateCcw } from 'lucide-react';
+import { CalendarX, CircleDashed, Eraser, RotateCcw } from 'lucide-react';
 import { memo, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import type { Entry, Finding } from '../../api/types';
 import { capital, entries, indexes, number } from '../../lib/format';
 import { entryPath } from '../../lib/view';
 import { Badge } from '../../ui/Badge';
-import { Text } from '../../ui/Text';
+
 import { DeviceTime, Time } from '../../ui/Time';
-import { describeRecord, isRestart } from '../../words/entries';
+import { describeRecord } from '../../words/entries';
 import { FINDINGS, SEVERITIES, VERDICTS, type Label } from '../../words/labels';
+import { Message } from '../entry/Message';
 import type { Row } from './rows';
 
-/** More than fits a row on any screen. The entry's own page has the rest. */
-const MOST_CHARACTERS = 300;
-const UNUSED: Label = { name: 'Never used', tone: 'plain', icon: RotateCcw };
-const EMPTY: Label = { name: 'No entry', tone: 'warn', icon: CircleDashed };
+const GAPS = {
+  unused: { name: 'Never used', tone: 'plain', icon: RotateCcw },
+  erased: { name: 'Erased', tone: 'plain', icon: Eraser },
+  expired: { name: 'Expired', tone: 'plain', icon: CalendarX },
+  empty: { name: 'No entry', tone: 'warn', icon: CircleDashed },
+} satisfies Record<string, Label>;
 
 interface Props {
   row: Row;
@@ -69,13 +72,15 @@ function FalseCommitmentSign(): ReactNode {
 function labelOf(row: Row): Label {
   if (row.type === 'entry') return VERDICTS[row.entry.verdict];
   if (row.type === 'absent') return FINDINGS[row.finding.kind];
-  return row.type === 'unused' ? UNUSED : EMPTY;
+  return GAPS[row.type];
 }
 
 function describeGap(row: Row): string {
   const place = indexes(row.first, row.last);
   const size = entries(row.last - row.first + 1);
   if (row.type === 'unused') return `The restart below skipped ${place}.`;
+  if (row.type === 'erased' || row.type === 'expired')
+    return `${GAPS[row.type].name} under an officer’s order: ${place}.`;
   if (row.type !== 'absent') return `Nothing stands at ${place}, and nothing explains that yet.`;
   if (row.finding.kind === 'missing') return `${capital(size)} missing at ${place}.`;
   return `Up to ${size} may have been lost in a restart, at ${place}.`;
@@ -85,7 +90,7 @@ function EntryCells({ entry, flag, search }: { entry: Entry; flag?: Finding; sea
   const record = describeRecord(entry);
   return (
     <>
-      <span role="cell" className="muted">
+      <span role="cell" className="muted not-on-phones">
         <Time at={entry.received} bare />
       </span>
       <span role="cell" className="muted wide-only">
@@ -96,39 +101,8 @@ function EntryCells({ entry, flag, search }: { entry: Entry; flag?: Finding; sea
       </span>
       <span role="cell" className="message">
         {flag && flag.kind !== 'false_commitment' && <Badge label={FINDINGS[flag.kind]} />}
-        {record ? (
-          <span className={isRestart(entry) ? 'record strong' : 'record'}>{record}</span>
-        ) : (
-          <Excerpt text={entry.payload} search={search} />
-        )}
+        <Message entry={entry} search={search} />
       </span>
     </>
-  );
-}
-
-/** The start of a payload, or the part of it that the search found. */
-function Excerpt({ text, search }: { text: string; search?: string }): ReactNode {
-  // As in the backend's search, only ASCII letters match in either case.
-  const fold = (value: string): string => value.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
-  const found = search ? fold(text).indexOf(fold(search)) : -1;
-  if (!search || found < 0) {
-    return (
-      <code>
-        <Text>{text.slice(0, MOST_CHARACTERS)}</Text>
-        {text.length > MOST_CHARACTERS && '…'}
-      </code>
-    );
-  }
-  const start = found > 40 ? found - 20 : 0;
-  const end = found + search.length;
-  return (
-    <code>
-      {start > 0 && '…'}
-      <Text>{text.slice(start, found)}</Text>
-      <mark>
-        <Text>{text.slice(found, end)}</Text>
-      </mark>
-      <Text>{text.slice(end, end + MOST_CHARACTERS)}</Text>
-    </code>
   );
 }

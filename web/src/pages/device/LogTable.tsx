@@ -1,5 +1,5 @@
 import { useVirtualizer } from '@tanstack/react-virtual';
-import { useEffect, useLayoutEffect, useRef, type KeyboardEvent, type ReactNode } from 'react';
+import { useEffect, useLayoutEffect, useRef, type KeyboardEvent, type ReactNode, type UIEvent } from 'react';
 import type { IndexRange } from '../../api/types';
 import { useZoneLabel } from '../../ui/Time';
 import { LogRow } from './LogRow';
@@ -16,13 +16,17 @@ interface Props {
   log: LogWindow;
   rows: Row[];
   anchor?: Anchor;
+  /** The index that was at the top when the reader left. It goes before `anchor`. */
+  resume?: number;
   /** Changes with each jump, so that a second jump to one index goes there again. */
   visit: string;
   search?: string;
   onView: (range: IndexRange) => void;
+  /** The reader has scrolled away from a live tail's end, to this index. */
+  onLeaveEnd: (index: number) => void;
 }
 
-export function LogTable({ log, rows, anchor, visit, search, onView }: Props): ReactNode {
+export function LogTable({ log, rows, anchor, resume, visit, search, onView, onLeaveEnd }: Props): ReactNode {
   const scroller = useRef<HTMLDivElement>(null);
   const virtual = useVirtualizer({
     count: rows.length,
@@ -35,9 +39,9 @@ export function LogTable({ log, rows, anchor, visit, search, onView }: Props): R
     const element = scroller.current!;
     const before = laidOut.current;
     element.scrollTop =
-      before?.visit === visit ? keptOffset(element, before.rows, rows, anchor) : anchorOffset(rows, anchor);
+      before?.visit === visit ? keptOffset(element, before.rows, rows, anchor) : anchorOffset(rows, anchor, resume);
     laidOut.current = { rows, visit };
-  }, [rows, anchor, visit]);
+  }, [rows, anchor, resume, visit]);
 
   const { startIndex = 0, endIndex = 0 } = virtual.range ?? {};
   useEffect(() => {
@@ -53,10 +57,21 @@ export function LogTable({ log, rows, anchor, visit, search, onView }: Props): R
     if (first !== undefined && last !== undefined) onView({ first, last });
   }, [first, last, onView]);
 
+  const notice = ({ currentTarget: { scrollTop, scrollHeight, clientHeight } }: UIEvent): void => {
+    const top = rows[Math.floor(scrollTop / ROW_HEIGHT)];
+    if (anchor === 'end' && top && scrollHeight - scrollTop - clientHeight > ROW_HEIGHT) onLeaveEnd(top.first);
+  };
   return (
     <div role="table" aria-label="Entries" aria-rowcount={-1}>
       <Headings />
-      <div role="rowgroup" className="log-rows" ref={scroller} tabIndex={0} onKeyDown={moveBetweenRows}>
+      <div
+        role="rowgroup"
+        className="log-rows"
+        ref={scroller}
+        tabIndex={0}
+        onKeyDown={moveBetweenRows}
+        onScroll={notice}
+      >
         <div style={{ height: rows.length * ROW_HEIGHT }}>
           {items.map(({ index, start }) => {
             const row = rows[index]!;
@@ -77,7 +92,9 @@ function Headings(): ReactNode {
         Index
       </span>
       <span role="columnheader">Verdict</span>
-      <span role="columnheader">Received ({zone})</span>
+      <span role="columnheader" className="not-on-phones">
+        Received ({zone})
+      </span>
       <span role="columnheader" className="wide-only">
         Device’s clock ({zone})
       </span>
@@ -89,7 +106,8 @@ function Headings(): ReactNode {
   );
 }
 
-function anchorOffset(rows: Row[], anchor: Anchor = 0): number {
+function anchorOffset(rows: Row[], anchor: Anchor = 0, resume?: number): number {
+  if (resume !== undefined) return rows.findIndex((row) => row.last >= resume) * ROW_HEIGHT;
   const target = anchor === 'end' ? -1 : rows.findIndex((row) => row.last >= anchor);
   return (target < 0 ? rows.length : target - CONTEXT_ROWS) * ROW_HEIGHT;
 }

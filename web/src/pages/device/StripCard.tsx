@@ -1,15 +1,17 @@
 import { keepPreviousData } from '@tanstack/react-query';
 import { ChevronLeft, ChevronRight, ZoomIn, ZoomOut } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { Link } from 'react-router';
 import { api } from '../../api/client';
 import type { Device } from '../../api/types';
-import { capital, indexes } from '../../lib/format';
+import { NO_FILTERS } from '../../lib/filters';
+import { capital, indexes, number } from '../../lib/format';
 import { useView } from '../../lib/view';
 import { IconButton } from '../../ui/controls';
-import { Card } from '../../ui/layout';
+import { Card, Notice } from '../../ui/layout';
 import { Loaded } from '../../ui/states';
 import { around } from './tracks';
-import { NO_FILTERS } from './LogToolbar';
+
 import { StripTracks, type InView } from './StripTracks';
 
 const CELLS = 300;
@@ -38,7 +40,9 @@ export function StripCard({ device, inView }: { device: Device; inView: InView }
     const { first, last } = around(centre, width, end);
     view.set(first === 0 && last === end ? { from: undefined, to: undefined } : { from: first, to: last });
   };
-  if (whole.data && whole.data.highest_verified == null && whole.data.cells.length === 0) return null;
+  if (whole.data && whole.data.highest_verified == null && whole.data.cells.length === 0 && whole.data.beyond == null)
+    return null;
+  const beyond = whole.data?.beyond;
 
   const controls = (
     <>
@@ -73,6 +77,12 @@ export function StripCard({ device, inView }: { device: Device; inView: InView }
           />
         )}
       </Loaded>
+      {beyond != null && (
+        <Notice tone="bad">
+          More findings lie far past the log’s end, from <Link to={`?at=${beyond}`}>index {number(beyond)}</Link> on.
+          They are not drawn here.
+        </Notice>
+      )}
     </Card>
   );
 }

@@ -35,8 +35,9 @@ export function tracksOf(strip: Strip, cut = 0): Track[] {
   const tracks = keysOf(LABELS).map((kind): Track => ({ kind, label: LABELS[kind], runs: [] }));
   for (let cell = 0, start = strip.first_index; start <= strip.last_index; cell++, start += strip.cell_width) {
     const marks = marked.get(cell) ?? {};
-    const end = Math.min(start + strip.cell_width - 1, strip.last_index);
+    const cellEnd = Math.min(start + strip.cell_width - 1, strip.last_index);
     for (const { kind, runs } of tracks) {
+      const end = kind === 'verified' ? Math.min(cellEnd, strip.highest_verified ?? -1) : cellEnd;
       const first = kind === 'verified' ? verifiedFrom(strip, marks, Math.max(start, cut)) : marks[kind];
       if (first === undefined || first > end) continue;
       const previous = runs.at(-1);

@@ -1,18 +1,21 @@
 // Reads a log outwards from one index, a page at a time in each direction. The strip, not a scroll bar, spans the whole log.
 import { keepPreviousData, useInfiniteQuery, type UseInfiniteQueryResult } from '@tanstack/react-query';
-import { useMemo } from 'react';
-import { api, body, client, POLL } from '../../api/client';
-import type { Entry, EntryQuery } from '../../api/types';
+import { useEffect, useMemo, useRef } from 'react';
+import { api, POLL, queries } from '../../api/client';
+import { readPage } from '../../api/entries';
+import { useDevice, useOrders } from '../../api/hooks';
+import type { Device, Entry, EntryQuery } from '../../api/types';
+import { isFiltered, type Filters } from '../../lib/filters';
 import { MAX_INDEX } from '../../lib/indexes';
-import { entryRows, rowsWithGaps, type Row } from './rows';
+import { destroyedBy, entryRows, rowsWithGaps, type Row } from './rows';
 
 const PAGE = 80;
 const LIVE_POLL = 1000;
-/** Reading a side again reads every page of it, so a long one waits for the window's focus or an action. */
+const SEARCH_SLOWER = 4;
+/** Reading a side again reads every page of it, so a long one is read seldom. */
 const MOST_POLLED_PAGES = 5;
+const LONG_POLL = 60_000;
 const NONE: Entry[] = [];
-
-export type Filters = Pick<EntryQuery, 'text' | 'verdict' | 'severity' | 'received_from' | 'received_to'>;
 
 /** An index, or the log's growing end. */
 export type Anchor = number | 'end';
@@ -27,18 +30,8 @@ export interface LogWindow {
   readLater?: () => void;
 }
 
-export function isFiltered(filters: Filters): boolean {
-  return Object.values(filters).some((value) => value !== undefined);
-}
-
-/** A search whose time is up may give an empty page, which does not say that nothing matches. */
-async function readPage(query: EntryQuery, signal: AbortSignal): Promise<{ entries: Entry[]; next?: string | null }> {
-  const page = await body(client.GET('/api/v1/entries', { params: { query }, signal }));
-  return page.entries.length === 0 && page.next ? readPage({ ...query, cursor: page.next }, signal) : page;
-}
-
 function useSide(query: EntryQuery, enabled: boolean, isLive: boolean): UseInfiniteQueryResult<Entry[]> {
-  const poll = isLive ? (query.text ? POLL : LIVE_POLL) : !query.text && POLL;
+  const poll = (isLive ? LIVE_POLL : POLL) * (query.text ? SEARCH_SLOWER : 1);
   return useInfiniteQuery({
     queryKey: ['log', query, enabled],
     queryFn: ({ pageParam: cursor, signal }) => readPage({ ...query, cursor, limit: PAGE }, signal),
@@ -47,7 +40,7 @@ function useSide(query: EntryQuery, enabled: boolean, isLive: boolean): UseInfin
     select: flatten,
     enabled,
     gcTime: 0,
-    refetchInterval: ({ state }) => (state.data?.pages.length ?? 0) <= MOST_POLLED_PAGES && poll,
+    refetchInterval: ({ state }) => (isLive || (state.data?.pages.length ?? 0) <= MOST_POLLED_PAGES ? poll : LONG_POLL),
   });
 }
 
@@ -60,7 +53,35 @@ function reader(side: UseInfiniteQueryResult<Entry[]>): (() => void) | undefined
   return () => void (side.isFetching || side.isError || side.fetchNextPage());
 }
 
+/** Reads the log again, without waiting for its turn, once the device says that verdicts have changed. */
+function useFreshVerdicts(device?: Device): void {
+  const { compromised_from, compromised_from_leaf, erased, expired, records_altered, unburnt_shares, open_by_kind } =
+    device ?? {};
+  const signs =
+    device &&
+    JSON.stringify([
+      compromised_from,
+      compromised_from_leaf,
+      erased,
+      expired,
+      records_altered,
+      unburnt_shares,
+      open_by_kind?.fork,
+      open_by_kind?.ledger_mismatch,
+    ]);
+  const seen = useRef(signs);
+  useEffect(() => {
+    if (seen.current && seen.current !== signs) void queries.invalidateQueries({ queryKey: ['log'] });
+    seen.current = signs;
+  }, [signs]);
+}
+
 export function useLog(device: string, anchor: Anchor, filters: Filters): LogWindow {
+  const known = useDevice(device).data;
+  const orders = useOrders(known).data?.orders;
+  const cut = known?.expired_below ?? 0;
+  const destroyed = useMemo(() => destroyedBy(orders ?? [], cut), [orders, cut]);
+  useFreshVerdicts(known);
   const isLive = anchor === 'end';
   const earlier = useSide(
     { ...filters, device, order: 'desc', to_index: isLive ? undefined : anchor - 1 },
@@ -85,10 +106,12 @@ export function useLog(device: string, anchor: Anchor, filters: Filters): LogWin
   const isReady = !findings.isPending;
   const rows = useMemo(() => {
     if (!entries) return undefined;
-    const laidOut = filtered ? entryRows(entries, found ?? []) : rowsWithGaps(entries, found ?? [], { first, last });
+    const laidOut = filtered
+      ? entryRows(entries, found ?? [])
+      : rowsWithGaps(entries, found ?? [], { first, last }, destroyed);
     // Only a gap has to wait for the findings, which name it.
     return isReady || laidOut.every((row) => row.type !== 'empty') ? laidOut : undefined;
-  }, [entries, found, isReady, filtered, first, last]);
+  }, [entries, found, isReady, filtered, first, last, destroyed]);
 
   return {
     rows,

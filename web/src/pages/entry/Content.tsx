@@ -6,7 +6,8 @@ import { capital, count } from '../../lib/format';
 import { useView } from '../../lib/view';
 import { Badge } from '../../ui/Badge';
 import { Segments } from '../../ui/controls';
-import { Card, Fact } from '../../ui/layout';
+import { Card, Fact, Notice } from '../../ui/layout';
+import { Text } from '../../ui/Text';
 import { DeviceTime, Time } from '../../ui/Time';
 import { describeRecord } from '../../words/entries';
 import { SEVERITIES, VERDICTS } from '../../words/labels';
@@ -46,6 +47,9 @@ export function Content({ chosen, other }: { chosen: Evidence; other?: Evidence 
   );
   return (
     <Card title="Content" aside={aside}>
+      {format === 'text' && mayHideDifference(chosen.entry, other?.entry) && (
+        <Notice tone="warn">Some of these bytes are not text. Only Hex shows every difference.</Notice>
+      )}
       <div className={other && 'compared'}>
         <Side evidence={chosen} against={other} format={format} changed={changed?.[0]} />
         {other && <Side evidence={other} against={chosen} format={format} changed={changed?.[1]} />}
@@ -56,8 +60,12 @@ export function Content({ chosen, other }: { chosen: Evidence; other?: Evidence 
 
 /** Hex for the signer's own records, and wherever text would hide a difference in bytes that are not UTF-8. */
 function fittingFormat(entry: Entry, other?: Entry): Format {
-  const hidesDifference = other?.payload === entry.payload && other.payload_base64 !== entry.payload_base64;
-  return entry.kind !== 'log' || hidesDifference ? 'hex' : 'text';
+  return describeRecord(entry) || mayHideDifference(entry, other) ? 'hex' : 'text';
+}
+
+/** As text, all bytes that are not UTF-8 look alike. */
+function mayHideDifference(entry: Entry, other?: Entry): boolean {
+  return !!other && other.payload_base64 !== entry.payload_base64 && (entry.payload + other.payload).includes('\ufffd');
 }
 
 function roleOf({ entry }: Evidence, against: Evidence): string {
@@ -88,7 +96,11 @@ function Side({ evidence, against, format, changed }: SideProps): ReactNode {
           {role} <Badge label={label} />
         </h3>
       )}
-      {record && <p className="large">{record}</p>}
+      {record && (
+        <p className="large">
+          <Text>{record}</Text>
+        </p>
+      )}
       {bytes.length === 0 ? (
         <p className="muted">The payload is empty.</p>
       ) : format === 'text' ? (

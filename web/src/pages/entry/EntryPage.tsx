@@ -1,9 +1,10 @@
 import type { ReactNode } from 'react';
 import { Link, useParams } from 'react-router';
-import { api, statusOf } from '../../api/client';
+import { api, messageOf, statusOf } from '../../api/client';
 import { useDevice } from '../../api/hooks';
 import type { Device, Evidence } from '../../api/types';
 import { number } from '../../lib/format';
+import { parseIndex } from '../../lib/indexes';
 import { devicePath, useView } from '../../lib/view';
 import { Badge } from '../../ui/Badge';
 import { Select } from '../../ui/controls';
@@ -11,14 +12,18 @@ import { Card, Notice, Page } from '../../ui/layout';
 import { Empty, Loaded } from '../../ui/states';
 import { VERDICTS } from '../../words/labels';
 import { FindingList } from '../findings/FindingList';
+import { NoSuchPage } from '../NoSuchPage';
 import { Chain } from './Chain';
 import { Content } from './Content';
 
 export function EntryPage(): ReactNode {
-  const { id = '', index } = useParams();
+  const { id = '', index: typed = '' } = useParams();
+  const index = parseIndex(typed);
+  const found = useDevice(id);
+  if (index === undefined) return <NoSuchPage />;
   return (
-    <Loaded what="the device" query={useDevice(id)}>
-      {(device) => <AtIndex device={device} index={Number(index)} />}
+    <Loaded what="the device" query={found}>
+      {(device) => <AtIndex device={device} index={index} />}
     </Loaded>
   );
 }
@@ -29,7 +34,9 @@ function AtIndex({ device, index }: { device: Device; index: number }): ReactNod
     params: { path: { id: device.id, index } },
   });
   const isAbsent = statusOf(found.error) === 404;
-  const copies = isAbsent ? [] : (found.data?.copies ?? []);
+  // What was shown before an erasure must not stay on the page.
+  const isGone = statusOf(found.error) === 410;
+  const copies = isAbsent || isGone ? [] : (found.data?.copies ?? []);
   const asked = copies.find(({ entry }) => entry.copy === view.text('copy'));
   const chosen = asked ?? copies.find(({ entry }) => entry.verdict === 'tampered') ?? copies[0];
   const actions = (
@@ -59,7 +66,9 @@ function AtIndex({ device, index }: { device: Device; index: number }): ReactNod
         </Notice>
       )}
       <FindingsHere device={device} index={index} />
-      {isAbsent ? (
+      {isGone ? (
+        <Empty title="This entry is gone">{messageOf(found.error)}</Empty>
+      ) : isAbsent ? (
         <Empty title="No entry stands at this index">
           Choose “Show in the log” to see whether it is missing, was never used, or is yet to come.
         </Empty>

@@ -1,14 +1,40 @@
-import { Fragment, memo, type ReactNode } from 'react';
+import { Fragment, memo, useLayoutEffect, useRef, useState, type ReactNode } from 'react';
 import { hexByte } from '../../lib/bytes';
 import { runs, words } from '../../lib/difference';
 import { Text } from '../../ui/Text';
 
-function Frame({ hex, children }: { hex?: boolean; children: ReactNode }): ReactNode {
+/** Opens at the first difference, and steps to those that are out of sight. */
+function Frame({ hex, changed, children }: { hex?: boolean; changed?: boolean[]; children: ReactNode }): ReactNode {
+  const frame = useRef<HTMLPreElement>(null);
+  const [isLong, setLong] = useState(false);
+  const pattern = changed && `${changed.indexOf(true)}-${changed.lastIndexOf(true)}`;
+  useLayoutEffect(() => {
+    const box = frame.current!;
+    const mark = box.querySelector('mark');
+    reveal(box, mark);
+    setLong(!!mark && box.scrollHeight > box.clientHeight);
+  }, [pattern]);
+  const next = (): void => {
+    const box = frame.current!;
+    const marks = [...box.querySelectorAll('mark')];
+    reveal(box, marks.find((mark) => mark.offsetTop >= box.scrollTop + box.clientHeight) ?? marks[0]);
+  };
   return (
-    <pre className={hex ? 'payload hex' : 'payload'} role="group" aria-label="Payload" tabIndex={0}>
-      {children}
-    </pre>
+    <>
+      <pre ref={frame} className={hex ? 'payload hex' : 'payload'} role="group" aria-label="Payload" tabIndex={0}>
+        {children}
+      </pre>
+      {isLong && (
+        <div>
+          <button onClick={next}>Next difference</button>
+        </div>
+      )}
+    </>
   );
+}
+
+function reveal(box: HTMLElement, mark?: HTMLElement | null): void {
+  if (mark) box.scrollTo(mark.offsetLeft - box.clientWidth / 2, mark.offsetTop - box.clientHeight / 3);
 }
 
 /** `changed` has a flag for each of the text's `words`. */
@@ -20,7 +46,7 @@ export const TextPayload = memo(function TextPayload({
   changed?: boolean[];
 }): ReactNode {
   return (
-    <Frame>
+    <Frame changed={changed}>
       {runs(words(text), changed).map((run, at) => {
         const Wrapper = run.changed ? 'mark' : Fragment;
         return (
@@ -56,5 +82,9 @@ export const HexPayload = memo(function HexPayload({ bytes, changed, perLine }: 
       </div>
     );
   });
-  return <Frame hex>{lines}</Frame>;
+  return (
+    <Frame hex changed={changed}>
+      {lines}
+    </Frame>
+  );
 });

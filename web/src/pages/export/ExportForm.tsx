@@ -1,70 +1,76 @@
 import { useMutation } from '@tanstack/react-query';
-import { Download } from 'lucide-react';
-import { use, useState, type ReactNode } from 'react';
+import { useState, type ReactNode } from 'react';
 import { Link } from 'react-router';
-import { api, client, messageOf } from '../../api/client';
-import { Caller } from '../../api/session';
-import type { Device, ExportRequest } from '../../api/types';
-import { saveFile } from '../../lib/bytes';
-import { count, entries, number } from '../../lib/format';
+import { body, client, messageOf } from '../../api/client';
+import type { Device, Disclosure, ExportRequest } from '../../api/types';
+import { useAction } from '../../api/useAction';
+import { useDraft } from '../../lib/drafts';
+import { number } from '../../lib/format';
 import { optionalIndex, parseRanges } from '../../lib/indexes';
 import { devicePath, isoTime, useView, type View } from '../../lib/view';
-import { Copyable, Field, Form, TimeField } from '../../ui/controls';
+import { ActionButton, Field, Form, TimeField } from '../../ui/controls';
+import { DeviceName } from '../../ui/DeviceName';
 import { Card, Notice } from '../../ui/layout';
 import { Refusal } from '../../ui/states';
-import { Name } from '../../ui/Text';
+import { Disclosures } from './Disclosures';
 import { ExportWarnings } from './ExportWarnings';
 
-interface Bundle {
-  name: string;
-  content: Blob;
-}
+const FIELDS = ['first', 'last', 'since', 'until', 'withhold', 'why'];
 
+/** Throws a sentence in the form's own words about whatever makes no sense. */
 function requestOf(view: View, checkpoint: string): ExportRequest {
+  const first = optionalIndex('The first index', view.text('first'));
+  const last = optionalIndex('The last index', view.text('last'));
+  const [since, until] = [view.time('since'), view.time('until')];
+  if ((first ?? 0) > (last ?? Infinity)) throw new Error('“First index” is above “Last index”.');
+  if ((since ?? 0) >= (until ?? Infinity)) throw new Error('“Received from” must be earlier than “Received before”.');
+  const withhold = parseRanges(view.text('withhold'));
   return {
     version: 2,
-    first_index: optionalIndex('The first index', view.text('first')),
-    last_index: optionalIndex('The last index', view.text('last')),
-    since: isoTime(view.time('since')),
-    until: isoTime(view.time('until')),
-    withhold: parseRanges(view.text('withhold')),
-    withhold_reason: view.text('why').trim() || undefined,
+    first_index: first,
+    last_index: last,
+    since: isoTime(since),
+    until: isoTime(until),
+    withhold,
+    withhold_reason: (withhold.length && view.text('why').trim()) || undefined,
     // A signed note ends with one line break, which pasting tends to lose.
     checkpoint: checkpoint.trim() ? `${checkpoint.trim()}\n` : undefined,
   };
 }
 
-/** It saves the file itself, so that the file still comes to an auditor who has moved to another page. */
-async function download(id: string, request: ExportRequest): Promise<Bundle> {
-  const { data, response } = await client.POST('/api/v1/devices/{id}/exports', {
-    params: { path: { id } },
-    body: request,
-    parseAs: 'blob',
-  });
-  const name = /filename="([\w.-]+)"/.exec(response.headers.get('Content-Disposition') ?? '')?.[1] ?? 'sealtrail.zip';
-  saveFile(name, data!);
-  return { name, content: data! };
+interface Plan {
+  request: ExportRequest;
+  disclosures: Disclosure[];
 }
 
 export function ExportForm({ device }: { device: Device }): ReactNode {
   const view = useView();
-  const [checkpoint, setCheckpoint] = useState('');
-  const build = useMutation({
-    mutationFn: async (extra: ExportRequest) => download(device.id, { ...requestOf(view, checkpoint), ...extra }),
+  const [checkpoint, setCheckpoint] = useDraft(`checkpoint-${device.id}`);
+  const [hadCheckpoint] = useState(!!checkpoint);
+  const form = JSON.stringify([...FIELDS.map(view.text), checkpoint]);
+  const review = useMutation({
+    mutationFn: async ({ despite_mismatch }: { form: string; despite_mismatch?: boolean }): Promise<Plan> => {
+      const request = { ...requestOf(view, checkpoint), despite_mismatch };
+      const disclosures = await body(
+        client.POST('/api/v1/devices/{id}/export-preview', { params: { path: { id: device.id } }, body: request }),
+      );
+      return { request, disclosures };
+    },
   });
-  const isOverMismatch = build.isError && messageOf(build.error).includes('despite_mismatch');
-  const set = (name: string, value?: string): void => view.set({ [name]: value }, { replace: true });
+  // Neither a review nor a bundle stays on the page once the form says something else.
+  const { data: plan, error } = review.variables?.form === form && !view.text('job') ? review : {};
+  const set = (name: string, value?: string): void => view.set({ [name]: value, job: undefined }, { replace: true });
   const bound = (name: string): { value: string; onChange: (value: string) => void } => ({
     value: view.text(name),
     onChange: (value) => set(name, value),
   });
   return (
     <Card title="New bundle" aside={<Link to="/export">Choose another device</Link>}>
-      <Form onSubmit={() => build.mutate({})}>
+      <Form onSubmit={() => review.mutate({ form })}>
         <p>
           From the log of{' '}
           <Link className="strong" to={devicePath(device.id)}>
-            <Name>{device.name}</Name>
+            <DeviceName device={device} />
           </Link>
           {device.highest_index != null && `, which has verified up to index ${number(device.highest_index)}`}. Leave
           the range empty for the whole log.
@@ -89,76 +95,71 @@ export function ExportForm({ device }: { device: Device }): ReactNode {
           hint="Indexes and ranges, such as 7, 10-20. Their payloads are left out; the bundle says so, and still proves that they exist."
           {...bound('withhold')}
         />
-        {view.text('withhold') && <Field label="Reason, for the report" {...bound('why')} />}
-        <details>
+        {view.text('withhold') && <Field label="Reason, for the report" limit={1000} {...bound('why')} />}
+        <details open={hadCheckpoint}>
           <summary>Add the other party’s checkpoint</summary>
           <Field
             label="Checkpoint"
             rows={5}
             hint="Paste it whole. The bundle then proves that the ledger extends it. That the bundle is complete rests on the witnesses in their trust file."
             value={checkpoint}
-            onChange={setCheckpoint}
+            onChange={(text) => {
+              setCheckpoint(text);
+              set('job');
+            }}
           />
         </details>
+
         <div>
-          <button className="primary" disabled={build.isPending}>
-            <Download aria-hidden /> Build and download
+          <button className={plan || view.text('job') ? undefined : 'primary'} disabled={review.isPending}>
+            {review.isPending ? 'Reading the log…' : 'Review what it discloses'}
           </button>
         </div>
-        {build.isPending && <Progress device={device} />}
-        <Refusal error={build.error} />
-        {isOverMismatch && (
-          <div>
-            <button type="button" onClick={() => build.mutate({ despite_mismatch: true })}>
-              Export what is left, with the finding
-            </button>
-          </div>
+        {error && messageOf(error).includes('despite_mismatch') ? (
+          <Notice
+            tone="bad"
+            role="alert"
+            action={
+              <button type="button" onClick={() => review.mutate({ form, despite_mismatch: true })}>
+                Export what is left, with the finding
+              </button>
+            }
+          >
+            The ledger has lost or changed entries that may be this device’s, so a bundle could pass for whole when it
+            is not.
+          </Notice>
+        ) : (
+          <Refusal error={error} />
         )}
-        {build.data && <Saved bundle={build.data} />}
+        {plan && <Review device={device} plan={plan} />}
       </Form>
     </Card>
   );
 }
 
-function Progress({ device }: { device: Device }): ReactNode {
-  const { data } = api.useQuery(
-    'get',
-    '/api/v1/exports',
-    { params: { query: { limit: 10 } } },
-    { refetchInterval: 400, gcTime: 0 },
-  );
-  const caller = use(Caller);
-  const running = data?.exports.find(
-    (made) => made.device === device.id && made.actor === caller?.name && !made.sha256 && !made.error,
-  );
-  const { first_index: first, last_index: last, since, until } = running?.request ?? {};
-  const held = Object.values(device.verdicts).reduce((sum, verdicts) => sum + verdicts, 0);
-  const most = Math.min(held, (last ?? Infinity) - (first ?? 0) + 1);
+function Review({ device, plan: { request, disclosures } }: { device: Device; plan: Plan }): ReactNode {
+  const view = useView();
+  const start = useAction({
+    mutationFn: () =>
+      body(client.POST('/api/v1/devices/{id}/export-jobs', { params: { path: { id: device.id } }, body: request })),
+    onSuccess: ({ id }) => view.set({ job: id }, { replace: true }),
+  });
   return (
-    <div className="row" role="status">
-      <progress
-        aria-label="Entries written"
-        max={most}
-        value={running?.entries && !since && !until ? running.entries : undefined}
-      />
-      {running ? `Building: ${entries(running.entries)} written` : 'Working…'}
-    </div>
-  );
-}
-
-function Saved({ bundle: { name, content } }: { bundle: Bundle }): ReactNode {
-  const again = (
-    <button type="button" onClick={() => saveFile(name, content)}>
-      Save again
-    </button>
-  );
-  return (
-    <>
-      <Notice tone="good" role="status" action={again}>
-        <strong>The bundle is in your downloads</strong> ({count(content.size, 'byte')}). Check it with a trust file
-        that you got from the provisioner, not from this backend:
-      </Notice>
-      <Copyable what="the command">{`sealtrail verify ${name} --trust trust.json`}</Copyable>
-    </>
+    <section className="stack review" aria-label="Review">
+      <Disclosures disclosures={disclosures} />
+      <p className="muted">
+        Records of restarts, key changes and dropped entries are always disclosed, also next to the range: they explain
+        its gaps.
+        {request.last_index === undefined &&
+          ' Entries that arrive before the build are disclosed too, unless you give a last index.'}
+        {request.checkpoint && ' The bundle will prove that the ledger extends the other party’s checkpoint.'}
+      </p>
+      <Refusal error={start.error} />
+      <div>
+        <ActionButton type="button" className="primary" disabled={start.isPending} onClick={() => start.run()}>
+          Build this bundle
+        </ActionButton>
+      </div>
+    </section>
   );
 }

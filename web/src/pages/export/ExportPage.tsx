@@ -1,5 +1,5 @@
 import { keepPreviousData } from '@tanstack/react-query';
-import { useState, type ReactNode } from 'react';
+import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { api } from '../../api/client';
 import { useDevice } from '../../api/hooks';
@@ -8,15 +8,19 @@ import { number } from '../../lib/format';
 import { useView } from '../../lib/view';
 import { Badge } from '../../ui/Badge';
 import { SearchBox } from '../../ui/controls';
+import { DeviceName } from '../../ui/DeviceName';
 import { Card, Notice, Page } from '../../ui/layout';
 import { Loaded } from '../../ui/states';
-import { Name } from '../../ui/Text';
+
 import { DEVICE_STATES } from '../../words/labels';
 import { ExportForm } from './ExportForm';
+import { Job } from './Job';
 import { PastExports } from './PastExports';
 
 export function ExportPage(): ReactNode {
-  const id = useView().text('device');
+  const view = useView();
+  const id = view.text('device');
+  const job = view.number('job');
   const mayExport = useRole('exporter');
   return (
     <Page
@@ -30,6 +34,7 @@ export function ExportPage(): ReactNode {
       ) : (
         <DevicePicker />
       )}
+      {job !== undefined && <Job key={job} id={job} />}
       <PastExports />
     </Page>
   );
@@ -44,22 +49,30 @@ function Chosen({ id }: { id: string }): ReactNode {
 }
 
 function DevicePicker(): ReactNode {
-  const [search, setSearch] = useState('');
+  const view = useView();
+  const search = view.text('search');
   const query = { search: search.trim() || undefined, sort: 'state', limit: 12 } as const;
   const page = api.useQuery('get', '/api/v1/devices', { params: { query } }, { placeholderData: keepPreviousData });
   return (
     <Card
       title="Choose a device"
-      aside={<SearchBox label="Search by name or id" value={search} onChange={setSearch} />}
+      aside={
+        <SearchBox
+          label="Search by name or id"
+          value={search}
+          onChange={(text) => view.set({ search: text }, { replace: true })}
+        />
+      }
     >
       <Loaded what="the devices" query={page}>
         {({ devices, total }) => (
           <>
             <ul className="picker">
-              {devices.map(({ id, name, state }) => (
-                <li key={id}>
-                  <Link to={`?device=${id}`}>
-                    <Name>{name}</Name> <Badge label={DEVICE_STATES[state]} quiet />
+              {devices.map((device) => (
+                <li key={device.id}>
+                  <Link to={`?device=${device.id}`}>
+                    <DeviceName device={device} />
+                    <Badge label={DEVICE_STATES[device.state]} quiet />
                   </Link>
                 </li>
               ))}

@@ -3,14 +3,16 @@ import type { ReactNode } from 'react';
 import { Link } from 'react-router';
 import { api } from '../../api/client';
 import type { Export, ExportRequest } from '../../api/types';
-import { capital, indexes, number } from '../../lib/format';
+import { capital, entries, indexes, number } from '../../lib/format';
 import { devicePath, useView } from '../../lib/view';
 import { Badge } from '../../ui/Badge';
-import { OlderPager, PAGE_SIZE } from '../../ui/controls';
+import { OlderPager, PAGE_SIZE } from '../../ui/pagers';
 import { Card, Table } from '../../ui/layout';
 import { Empty, Loaded } from '../../ui/states';
 import { Name, Text } from '../../ui/Text';
 import { Time } from '../../ui/Time';
+import { Disclosures } from './Disclosures';
+import { Download } from './Download';
 
 export function PastExports(): ReactNode {
   const page = api.useQuery('get', '/api/v1/exports', {
@@ -19,7 +21,7 @@ export function PastExports(): ReactNode {
   return (
     <Card
       title="Past exports"
-      aside={<span className="muted">The backend keeps each file’s SHA-256, not the file</span>}
+
       flush
     >
       <Loaded what="the past exports" query={page}>
@@ -28,7 +30,7 @@ export function PastExports(): ReactNode {
             {exports.length === 0 ? (
               <Empty title="No exports yet">Each bundle that an auditor makes is recorded here.</Empty>
             ) : (
-              <Table name="Past exports" columns={['Started', 'Device', 'Range', '#Entries', 'Result']}>
+              <Table name="Past exports" columns={['Started', 'Device', 'Asked for', 'Holds', 'Result']}>
                 {exports.map((made) => (
                   <PastExport key={made.id} made={made} />
                 ))}
@@ -48,7 +50,7 @@ function PastExport({ made }: { made: Export }): ReactNode {
       <td>
         <Time at={made.started} />
         <small className="below wrap">
-          by <Name>{made.actor}</Name>
+          export {made.id}, by <Name>{made.actor}</Name>
         </small>
       </td>
       <td className="wrap">
@@ -59,7 +61,15 @@ function PastExport({ made }: { made: Export }): ReactNode {
       <td className="wrap">
         <Range request={made.request} />
       </td>
-      <td className="number">{number(made.entries)}</td>
+      <td className="wrap">
+        {made.disclosures ? (
+          <Disclosures disclosures={made.disclosures} devices={made.devices} />
+        ) : made.error ? (
+          'Nothing'
+        ) : (
+          entries(made.entries)
+        )}
+      </td>
       <td className="wrap result">
         {made.sha256 ? (
           <Badge label={{ name: 'Built', tone: 'good', icon: CircleCheck }} quiet />
@@ -67,13 +77,14 @@ function PastExport({ made }: { made: Export }): ReactNode {
           <Badge
             label={
               made.error
-                ? { name: 'Failed', tone: 'bad', icon: OctagonX }
+                ? { name: 'No bundle', tone: 'bad', icon: OctagonX }
                 : { name: 'Building', tone: 'wait', icon: Hourglass }
             }
             quiet
           />
         )}
         <small className="below">{made.sha256 ? <code>{made.sha256}</code> : <Text>{made.error ?? ''}</Text>}</small>
+        {made.sha256 && <Download made={made} />}
       </td>
     </tr>
   );

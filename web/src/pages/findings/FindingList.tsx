@@ -14,17 +14,31 @@ interface Props {
   /** All are about the device whose page this is. */
   ofOneDevice?: boolean;
   withTimes?: boolean;
+  selection?: { selected: Finding[]; toggle: (finding: Finding) => void };
 }
 
-export function FindingList({ findings, ofOneDevice, withTimes }: Props): ReactNode {
+export function FindingList({ findings, ofOneDevice, withTimes, selection }: Props): ReactNode {
   const nameComc = useComcNames();
   return (
     <ul className="findings">
       {findings.map((finding) => (
         <li key={finding.id}>
+          {selection && (
+            <input
+              type="checkbox"
+              aria-label={`Select finding ${finding.id}`}
+              checked={selection.selected.some(({ id }) => id === finding.id)}
+              onChange={() => selection.toggle(finding)}
+            />
+          )}
           <Link to={`/findings/${finding.id}`}>
             <span>
-              <Badge label={{ ...FINDINGS[finding.kind], ...(finding.resolved != null && { tone: 'plain' }) }} />
+              <Badge
+                label={{
+                  ...FINDINGS[finding.kind],
+                  ...((finding.resolved != null || finding.explanation) && { tone: 'plain' }),
+                }}
+              />
             </span>
             <span>
               {!ofOneDevice && (
@@ -36,9 +50,9 @@ export function FindingList({ findings, ofOneDevice, withTimes }: Props): ReactN
             </span>
             <small className="muted">
               {withTimes && <Time at={finding.opened} />}
-              {(finding.resolved != null || finding.acknowledged_by != null) && (
+              {handling(finding) && (
                 <span className="row end">
-                  <Check aria-hidden /> {finding.resolved == null ? 'Acknowledged' : 'Resolved'}
+                  <Check aria-hidden /> {handling(finding)}
                 </span>
               )}
             </small>
@@ -48,4 +62,10 @@ export function FindingList({ findings, ofOneDevice, withTimes }: Props): ReactN
       ))}
     </ul>
   );
+}
+
+function handling({ resolved, explanation, acknowledged_by }: Finding): string | undefined {
+  if (resolved != null) return 'Resolved';
+  if (explanation) return explanation.order ? 'Explained' : 'Explained, not signed';
+  return acknowledged_by == null ? undefined : 'Acknowledged';
 }

@@ -2,18 +2,21 @@ import { Download } from 'lucide-react';
 import { lazy, Suspense, type ReactNode } from 'react';
 import { Link } from 'react-router';
 import { api } from '../../api/client';
+import { useOutages } from '../../api/hooks';
 import type { Checkpoint, DeviceState, Overview } from '../../api/types';
 import { saveFile } from '../../lib/bytes';
 import { count, entries, keysOf, number } from '../../lib/format';
 import { devicePath } from '../../lib/view';
 import { Card, Fact, Page } from '../../ui/layout';
-import { Empty, Loaded, Loading } from '../../ui/states';
+import { Loaded, Loading } from '../../ui/states';
 import { Tally } from '../../ui/Tally';
 import { Name } from '../../ui/Text';
 import { Ago, Time } from '../../ui/Time';
-import { DEVICE_STATES, VERDICTS } from '../../words/labels';
-import { FindingList } from '../findings/FindingList';
+import { DEVICE_STATES, TROUBLED, VERDICTS } from '../../words/labels';
+
 import { FirstDevice } from '../FirstDevice';
+import { Attention } from './Attention';
+import { Holds } from './Holds';
 
 const HoursChart = lazy(() => import('./HoursChart'));
 const ALWAYS_COUNTED: DeviceState[] = ['findings', 'ok'];
@@ -23,12 +26,19 @@ export function OverviewPage(): ReactNode {
   return (
     <Page title="Overview" lead={overview.data && <Headline overview={overview.data} />}>
       <Loaded what="the overview" query={overview}>
-        {(data) =>
-          data.devices === 0 && !data.open_findings.ledger_mismatch ? <FirstDevice /> : <Fleet overview={data} />
-        }
+        {(data) => (
+          <>
+            {awaitsFirstEntry(data) && <FirstDevice />}
+            {(data.devices > 0 || data.open_findings.ledger_mismatch) && <Fleet overview={data} />}
+          </>
+        )}
       </Loaded>
     </Page>
   );
+}
+
+function awaitsFirstEntry({ verdicts, device_states, open_findings }: Overview): boolean {
+  return Object.values(verdicts).every((count) => count === 0) && !device_states.ok && !open_findings.ledger_mismatch;
 }
 
 function Headline({
@@ -36,14 +46,17 @@ function Headline({
 }: {
   overview: Overview;
 }): ReactNode {
-  const troubled = (states.compromised ?? 0) + (states.findings ?? 0) + (states.silent ?? 0);
+  const outages = useOutages();
+  const troubled = TROUBLED.reduce((sum, state) => sum + (states[state] ?? 0), 0);
+  const quiet = outages?.length === 0 && !open_findings.ledger_mismatch ? 'No device needs attention.' : '';
   const fleet = troubled
     ? `${number(troubled)} of ${count(devices, 'device')} ${troubled === 1 ? 'needs' : 'need'} attention.`
-    : 'No device needs attention.';
+    : quiet;
   return (
     <>
       <strong>
         {!!open_findings.ledger_mismatch && 'The ledger is damaged, so entries may have been lost. '}
+        {!!outages?.length && 'Part of the installation is away, so there may be more than this page shows. '}
         {devices > 0 && fleet}
       </strong>{' '}
       As of <Time at={now} />.
@@ -52,19 +65,20 @@ function Headline({
 }
 
 function Fleet({ overview }: { overview: Overview }): ReactNode {
-  const states = keysOf(DEVICE_STATES).filter(
-    (state) => overview.device_states[state] || ALWAYS_COUNTED.includes(state),
+  const tiles = keysOf(DEVICE_STATES).map((state) =>
+    // A device can be silent and worse besides. It then counts here too, as on the card below.
+    state === 'silent'
+      ? { state, count: overview.open_findings.silent ?? 0, to: '/findings?kind=silent' }
+      : { state, count: overview.device_states[state] ?? 0, to: `/devices?state=${state}` },
   );
   return (
     <>
       <div className="halves">
         <Card title="Devices" flush>
           <Tally
-            items={states.map((state) => ({
-              label: DEVICE_STATES[state],
-              count: overview.device_states[state] ?? 0,
-              to: `/devices?state=${state}`,
-            }))}
+            items={tiles
+              .filter(({ state, count }) => count || ALWAYS_COUNTED.includes(state))
+              .map(({ state, ...tile }) => ({ label: DEVICE_STATES[state], ...tile }))}
           />
         </Card>
         <Card title="Entries" flush>
@@ -75,7 +89,7 @@ function Fleet({ overview }: { overview: Overview }): ReactNode {
       </div>
       <div className="with-side">
         <div className="stack">
-          <OpenFindings />
+          <Attention overview={overview} />
           {overview.hours.length > 0 && (
             <Card title="Entries by verdict" aside={<span className="muted">Last 24 hours, as first decided</span>}>
               <Suspense fallback={<Loading what="the chart" />}>
@@ -87,34 +101,11 @@ function Fleet({ overview }: { overview: Overview }): ReactNode {
         <div className="stack">
           <Backlog overview={overview} />
           <SilentDevices now={overview.now} />
+          <Holds />
           <LatestCheckpoint checkpoint={overview.checkpoint} />
         </div>
       </div>
     </>
-  );
-}
-
-function OpenFindings(): ReactNode {
-  const page = api.useQuery('get', '/api/v1/findings', { params: { query: { limit: 10 } } });
-  const total = page.data?.total;
-  return (
-    <Card
-      title="Open findings, worst first"
-      aside={!!total && <Link to="/findings">See all {number(total)}</Link>}
-      flush
-    >
-      <Loaded what="the findings" query={page}>
-        {({ findings }) =>
-          findings.length ? (
-            <FindingList findings={findings} />
-          ) : (
-            <Empty title="No open findings">
-              Nothing that has been checked is wrong. Save a checkpoint to pin that down.
-            </Empty>
-          )
-        }
-      </Loaded>
-    </Card>
   );
 }
 
@@ -135,7 +126,9 @@ function Backlog({ overview: { verdicts, oldest_pending, now } }: { overview: Ov
 }
 
 function SilentDevices({ now }: { now: number }): ReactNode {
-  const page = api.useQuery('get', '/api/v1/findings', { params: { query: { kind: 'silent', limit: 5 } } });
+  const page = api.useQuery('get', '/api/v1/findings', {
+    params: { query: { kind: 'silent', explained: false, limit: 5 } },
+  });
   const total = page.data?.total ?? 0;
   return (
     <Card title="Silent devices" aside={total > 5 && <Link to="/findings?kind=silent">See all {number(total)}</Link>}>
@@ -152,7 +145,13 @@ function SilentDevices({ now }: { now: number }): ReactNode {
                   </Link>
                   {detail.kind === 'silent' && (
                     <span className="muted">
-                      last heard <Ago at={detail.last_heard} now={now} />
+                      {detail.last_heard ? (
+                        <>
+                          last heard <Ago at={detail.last_heard} now={now} />
+                        </>
+                      ) : (
+                        'never heard'
+                      )}
                     </span>
                   )}
                 </li>

@@ -39,7 +39,7 @@ impl Log<'_> {
         let query = sqlx::query_scalar(
             "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND coalesce(pg_partition_root(oid), oid)
                 = ANY('{packs, runs, work, progress, loose_entries, loose_verdicts,
-                    blocks, archives, commitments, entry_tiles, tree, devices}'::regclass[])",
+                    blocks, archives, commitments, entry_tiles, tree, devices, export_files}'::regclass[])",
         );
         query.fetch_all(self.db).await
     }

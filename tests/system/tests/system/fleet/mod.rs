@@ -3,6 +3,7 @@
 mod actions;
 mod audit;
 mod explanations;
+mod export_jobs;
 mod labels;
 mod lists;
 mod scopes;

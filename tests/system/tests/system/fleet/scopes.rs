@@ -13,8 +13,8 @@ use serde_json::json;
 use super::{at_site, each, json_of, run, token};
 use crate::{altered, http};
 
-/// A device with a finding, a declaration, a hold and an export. Gives the ids of the first two as well.
-fn customer(stack: &Stack, name: &str, site: &str) -> (Device, [String; 2]) {
+/// A device with a finding, a declaration, a hold and an export. Gives the ids of all but the hold as well.
+fn customer(stack: &Stack, name: &str, site: &str) -> (Device, [String; 3]) {
     let mut device = at_site(stack, name, site);
     let junk = altered(&device.sign(2, 0, format!("{name} says junk").as_bytes()));
     stack.send_in_turn([device.frames(&[junk])]);
@@ -23,12 +23,14 @@ fn customer(stack: &Stack, name: &str, site: &str) -> (Device, [String; 2]) {
     run(stack, &format!("hold place {name} --reason {name}")).expect(0);
     run(stack, &format!("export {name} -o {name}.zip")).expect(0);
     let finding = &stack.get(&format!("/findings?device={}", device.id()))["findings"][0]["id"];
-    (device, [finding.to_string(), declared["id"].to_string()])
+    let export = &stack.get("/exports")["exports"][0]["id"];
+    (device, [finding.to_string(), declared["id"].to_string(), export.to_string()])
 }
 
-fn fill(pattern: &str, device: &str, [finding, declaration]: &[String; 2]) -> String {
+fn fill(pattern: &str, device: &str, [finding, declaration, export]: &[String; 3]) -> String {
     let path = pattern
         .replace("devices/{id}", &format!("devices/{device}"))
+        .replace("exports/{id}", &format!("exports/{export}"))
         .replace("findings/{id}", &format!("findings/{finding}"));
     path.replace("{id}", declaration).replace("{index}", "2").replace("{order}", &"0".repeat(32))
 }
