@@ -58,7 +58,7 @@ test('an admin makes a token that works, is recorded, and signs its holder out o
   await dialog.getByRole('button', { name: 'Create token' }).click();
   const secret = await dialog.locator('code').innerText();
   await dialog.getByRole('button', { name: 'Done' }).click();
-  await expect(region(page, 'Who did what')).toContainText('Create tokennight shift');
+  await expect(region(page, 'Who did what')).toContainText('Create token night shift');
 
   await page.getByRole('button', { name: 'Sign out' }).click();
   await enterToken(page, secret);

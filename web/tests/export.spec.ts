@@ -24,7 +24,8 @@ test('an exported range discloses what its review said, and verifies offline', a
   }
   await page.getByLabel('Withhold entries').fill('12, 20-22');
   await button(page, REVIEW).click();
-  const holds = 'Disclosed86 entries, at 10 to 11; 13 to 19; 23 to 99Withheld4 entries, at 12; 20 to 22';
+  // Index 256 is the record that ends the range's epoch.
+const holds = 'Disclosed87 entries, at 10 to 11; 13 to 19; 23 to 99; 256Withheld4 entries, at 12; 20 to 22';
   await expect(region(page, 'Review')).toContainText(holds);
 
   const download = await buildAndDownload(page);

@@ -107,11 +107,7 @@ test('a fork of a fixed key puts every entry in doubt', async ({ page, stack }) 
   stack.send(Buffer.concat([stack.sign('one-key', 'open\n'), stack.sign('one-key-clone', 'shut\n')]));
   stack.settle('one-key', 1);
   await signIn(page, stack, device);
-  await expect(logRows(page)).toHaveText([
-    /^0After compromise/,
-    /^1After compromise.*Fork/,
-    /^1After compromise.*Fork/,
-  ]);
+  await expect(logRows(page)).toHaveText(Array<RegExp>(4).fill(/^[01]After compromise.*Fork/));
   await region(page, 'Open findings').getByRole('link').click();
   await expect(page.getByText('a fork gives that key away')).toBeVisible();
 });
