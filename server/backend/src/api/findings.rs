@@ -126,7 +126,7 @@ async fn list_findings(
 
 /// The same findings, in groups that are likely to share a cause, the largest first. Role: reader.
 ///
-/// A group has several findings of one kind, each of which opened within 10 minutes of the one before.
+/// A group has five or more findings of one kind, each of which opened within 10 minutes of the one before.
 #[utoipa::path(tag = "findings", params(FindingQuery), responses((status = 200, description = "The groups.", body = [FindingGroup])))]
 #[get("/api/v1/finding-groups")]
 async fn list_finding_groups(

@@ -43,6 +43,11 @@ impl<'s> Commit<'s> {
     /// cannot have another tree signed by editing this row.
     pub async fn within(state: &'s State, mut db: Transaction) -> anyhow::Result<Self> {
         let head = head::lock(&mut db).await?;
+        // Whatever this backend sealed now would read as tampering to the others.
+        ensure!(
+            head.seal_check.as_ref().is_none_or(|check| *check == state.seal().check_value()),
+            "another backend has brought a new seal key: restart this one with it"
+        );
         let peaks = head.peaks.as_chunks().0.iter().copied().map(Hash).collect();
         let frontier = Frontier::from_peaks(head.size as u64, peaks).context("the ledger's head is damaged")?;
         if head.size > 0 {

@@ -90,7 +90,7 @@ pub async fn groups(db: &mut Db, search: &Search) -> Result<Vec<FindingGroup>> {
            ), grouped AS (
                SELECT kind, min(opened) first, max(opened) last, count(*) findings,
                    array_remove(array_agg(DISTINCT device), NULL) numbers
-               FROM numbered GROUP BY kind, burst HAVING count(*) > 1 ORDER BY 4 DESC, 2 DESC, 1 LIMIT $7 OFFSET $8
+               FROM numbered GROUP BY kind, burst HAVING count(*) >= 5 ORDER BY 4 DESC, 2 DESC, 1 LIMIT $7 OFFSET $8
            )
            SELECT kind AS "kind!", first AS "opened_from!", last AS "opened_to!", findings AS "findings!",
                cardinality(numbers)::bigint AS "devices!",

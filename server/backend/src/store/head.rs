@@ -14,19 +14,27 @@ pub struct Head {
     /// The size and the time of the last checkpoint that went into the feed.
     pub published_size: i64,
     pub published_at: i64,
+    /// Names the key that seals the database.
+    pub seal_check: Option<Vec<u8>>,
 }
 
 pub async fn read(db: &mut Db) -> Result<Head> {
-    sqlx::query_as!(Head, "SELECT size, peaks, checkpoint, position, published_size, published_at FROM head")
-        .fetch_one(db)
-        .await
+    sqlx::query_as!(
+        Head,
+        "SELECT size, peaks, checkpoint, position, published_size, published_at, seal_check FROM head"
+    )
+    .fetch_one(db)
+    .await
 }
 
 /// Waits for the row, and holds it until the transaction ends.
 pub async fn lock(db: &mut Db) -> Result<Head> {
-    sqlx::query_as!(Head, "SELECT size, peaks, checkpoint, position, published_size, published_at FROM head FOR UPDATE")
-        .fetch_one(db)
-        .await
+    sqlx::query_as!(
+        Head,
+        "SELECT size, peaks, checkpoint, position, published_size, published_at, seal_check FROM head FOR UPDATE"
+    )
+    .fetch_one(db)
+    .await
 }
 
 pub async fn update(db: &mut Db, head: &Head) -> Result<()> {

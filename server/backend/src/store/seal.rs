@@ -16,7 +16,7 @@ impl Seal {
     }
 
     /// Tells this key from another, and reveals nothing of it.
-    pub(super) fn check_value(&self) -> Vec<u8> {
+    pub fn check_value(&self) -> Vec<u8> {
         self.0.clone().chain_update(b"sealtrail1/seal-check").finalize().into_bytes().to_vec()
     }
 

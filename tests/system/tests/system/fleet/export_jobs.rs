@@ -12,9 +12,12 @@ fn call(url: &str, token: &str, method: &str, path: &str, body: &Value) -> Respo
 
 /// Starts a job, and gives its record once it has ended.
 fn build(stack: &Stack, url: &str, name: &str, request: &Value) -> Value {
-    let started = call(url, &stack.env["SEALTRAIL_TOKEN"], "POST", &format!("/devices/{}/export-jobs", stack.id(name)), request);
+    let started =
+        call(url, &stack.env["SEALTRAIL_TOKEN"], "POST", &format!("/devices/{}/export-jobs", stack.id(name)), request);
     let path = format!("/exports/{}", started.json()["id"]);
-    wait_for("the export", || Some(stack.get(&path)).filter(|made| !made["sha256"].is_null() || !made["error"].is_null()))
+    wait_for("the export", || {
+        Some(stack.get(&path)).filter(|made| !made["sha256"].is_null() || !made["error"].is_null())
+    })
 }
 
 fn fetch(stack: &Stack, token: &str, made: &Value) -> Response {
