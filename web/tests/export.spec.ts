@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildAndDownload, button, enterToken, expect, region, signIn, test } from './support/fixtures';
+import { splitFrames } from './support/frames';
 import { readings } from './support/stack';
 
 const REVIEW = 'Review what it discloses';
@@ -25,7 +26,7 @@ test('an exported range discloses what its review said, and verifies offline', a
   await page.getByLabel('Withhold entries').fill('12, 20-22');
   await button(page, REVIEW).click();
   // Index 256 is the record that ends the range's epoch.
-const holds = 'Disclosed87 entries, at 10 to 11; 13 to 19; 23 to 99; 256Withheld4 entries, at 12; 20 to 22';
+  const holds = 'Disclosed87 entries, at 10 to 11; 13 to 19; 23 to 99; 256Withheld4 entries, at 12; 20 to 22';
   await expect(region(page, 'Review')).toContainText(holds);
 
   const download = await buildAndDownload(page);
@@ -54,6 +55,19 @@ test('the bundle exported from a finding shows that finding offline', async ({ p
   expect(String(stack.run(['verify', await download.path()], { status: 1 }))).toContain(
     'index 7 is not what the device signed',
   );
+});
+
+test('a bundle that holds more than its review says so before it is fetched', async ({ page, stack }) => {
+  const device = await stack.provision('late');
+  const frames = splitFrames(stack.sign('late', readings(9)));
+  stack.send(Buffer.concat(frames.toSpliced(4, 2)));
+  stack.settle('late', 1);
+  await signIn(page, stack, `${formOf(device)}&last=9`);
+  await button(page, REVIEW).click();
+  await expect(region(page, 'Review')).toContainText('8 entries, at 0 to 3; 6 to 9');
+  stack.send(Buffer.concat(frames));
+  await button(page, 'Build this bundle').click();
+  await expect(page.getByRole('alert')).toContainText('discloses 2 entries more than your review showed');
 });
 
 test('a pasted checkpoint outlasts a reload and Back, and backward times are told in the form’s words', async ({

@@ -45,6 +45,15 @@ test('findings of one cause are grouped, and all that match are handled with one
   await expect(page.getByText('Left as they were: 1.')).toBeVisible();
   await expect(badge).toHaveText('Findings 1');
 
+  await page.getByRole('link', { name: /^Finding \d+$/ }).click();
+  await page.getByLabel('Note').fill('Two test frames');
+  stack.send(forged('C'));
+  await expect(page.getByText('This finding has grown since you opened it')).toBeVisible();
+  await button(page, 'Explain').click();
+  await expect(page.getByText('It has grown since you saw it.')).toBeVisible();
+  await button(page, 'I have looked again').click();
+  await expect(page.getByText('This finding has grown since you opened it')).toBeHidden();
+
   await page.goto(`${stack.url}/findings?state=explained`);
   await page.getByLabel('Device', { exact: true }).fill('pump-2');
   await button(page.getByRole('list', { name: 'Matching devices' }), 'pump-2').click();

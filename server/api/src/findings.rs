@@ -87,6 +87,9 @@ pub struct Explanation {
     /// The officer's order that has signed it. Until one has, the finding still fails `audit` and `verify`.
     #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
     pub order: Option<OrderId>,
+    /// For a forgery past the log's end: where the log ended then. It opens again if the genuine entry never comes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_end: Option<u32>,
 }
 
 /// A finding as somebody saw it. If it has grown since, what they say of it is not taken.

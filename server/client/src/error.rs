@@ -84,7 +84,7 @@ impl fmt::Display for Problem {
         f.write_str(match self.status {
             300..=399 => ". Set SEALTRAIL_URL to the backend's own address: redirects are not followed",
             401 => ". Set SEALTRAIL_TOKEN to a token that is neither expired nor revoked",
-            403 => ". Set SEALTRAIL_TOKEN to a token whose role allows this",
+            403 => ". Set SEALTRAIL_TOKEN to a token whose role and scope allow this",
             404 | 405 if self.detail.is_none() => ". Check that SEALTRAIL_URL names a backend of this release",
             429 | 502..=504 => ". Try again later",
             500 => ". The backend's log has the cause",

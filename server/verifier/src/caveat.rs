@@ -29,6 +29,8 @@ pub enum Caveat {
     BackendWasAway,
     /// The device promised a heartbeat, and its log is empty.
     NeverHeard,
+    /// The device has taken another's place, and its log is empty.
+    AwaitsReplacement,
     /// Entries still arrive, and the newest was signed too long ago by the device's own clock.
     Stale {
         /// Unix milliseconds.
@@ -139,6 +141,7 @@ impl Caveat {
             Self::UnprovenTimes { .. } => "unproven_times",
             Self::BackendWasAway => "backend_was_away",
             Self::NeverHeard => "never_heard",
+            Self::AwaitsReplacement => "awaits_replacement",
             Self::Stale { .. } => "stale",
             Self::Withheld { .. } => "withheld",
             Self::RetiredKey { .. } => "retired_key",
@@ -178,6 +181,7 @@ impl Caveat {
             | Self::UnwitnessedOrder { is_allowed: false, .. }
             | Self::OldHead { is_allowed: false, .. } => Effect::Undecided,
             Self::NeverHeard
+            | Self::AwaitsReplacement
             | Self::Stale { .. }
             | Self::Withheld { .. }
             | Self::EarlierLedger { .. }
@@ -225,7 +229,9 @@ impl Caveat {
                 "The heartbeat is overdue, but the backend was away, and frames may still be on their way.".into()
             }
             Self::NeverHeard => "The device promised a heartbeat, and its log holds no verified entry.".into(),
-            Self::Stale { .. } => "By the device's own clock its heartbeat is overdue: old frames are arriving late, \
+            Self::AwaitsReplacement => "This unit replaces another, and has not been heard from. It is in stock, where nobody \
+                                        waits for it: put it in service with `sealtrail service start`.".into(),
+Self::Stale { .. } => "By the device's own clock its heartbeat is overdue: old frames are arriving late, \
                                    or that clock is behind."
                 .into(),
             Self::Withheld { entries } => format!(

@@ -171,6 +171,15 @@ impl Finding {
         self.detail == Detail::Fork { whole_device: true }
     }
 
+    /// A forgery that stood past the log's end, at `log_end` or later, was no loss then. It is one now if the log has
+    /// verified up to `highest` without the genuine entry, which no `missing` finding will show.
+    pub fn hides_a_loss_from(&self, log_end: u32, highest: Option<u32>) -> bool {
+        let first_ahead = self.first_index.max(log_end);
+        matches!(self.detail, Detail::Tampered { genuine_present: false, .. })
+            && first_ahead <= self.last_index
+            && Some(first_ahead) < highest
+    }
+
     /// Damage to the ledger, and a key that is given away, are never innocent.
     pub fn can_be_explained(&self) -> bool {
         !self.gives_key_away() && !matches!(self.detail, Detail::LedgerMismatch { .. })

@@ -87,7 +87,7 @@ impl Report {
     /// Only for a log whose rows fit its head. Otherwise a gap that was explained could hide an entry that was removed.
     pub(crate) fn apply_explanations(&mut self) {
         for finding in std::mem::take(&mut self.findings) {
-            let id = self.explanations.order_for(&finding);
+            let id = self.explanations.order_for(&finding, self.highest_index);
             match id.and_then(|id| self.orders.iter().find(|order| order.id == id)).cloned() {
                 Some(OrderView { id, person, reason, .. }) => {
                     self.explained.push(Explained { finding, order: id, person, reason });

@@ -3,18 +3,21 @@
 mod plan;
 pub mod triage;
 
+use std::collections::HashMap;
+
 use sealtrail_api::event::{self, Change};
 use sealtrail_verifier::{Detail, Finding};
 
 pub use self::plan::Cause;
 use self::plan::Plan;
+use crate::facts::Facts;
 use crate::ledger::Commit;
 use crate::now;
 use crate::state::State;
 use crate::store::devices::{Device, Devices};
 use crate::store::findings::{self, StoredFinding};
 use crate::store::history::{self, HistoryItem};
-use crate::store::{Db, Result, Span, head};
+use crate::store::{Db, Result, Span, head, index};
 
 /// The open findings of a device, or of the ledger, and what they are to become.
 pub struct Turn<'d> {
@@ -95,8 +98,7 @@ pub async fn note_new_copies(commit: &mut Commit<'_>, devices: &Devices, kind: &
     for before in
         findings::open_near(&mut commit.db, commit.state.seal(), &spans).await?.into_iter().filter(has_new_copy)
     {
-        let mut after = StoredFinding { acknowledged_by: None, explanation: None, ..before.clone() };
-        after.course.revision = after.course.revision.saturating_add(1);
+        let mut after = as_unseen(&before);
         // A flood of junk must not flood the history and the feed too.
         if before.acknowledged_by.is_some() || before.explanation.is_some() {
             after.course.why = Some("Another copy has arrived since it was seen.".into());
@@ -107,6 +109,37 @@ pub async fn note_new_copies(commit: &mut Commit<'_>, devices: &Devices, kind: &
     }
     findings::update(&mut commit.db, commit.state.seal(), &grown).await?;
     history::add(&mut commit.db, &items).await
+}
+
+/// Opens again each explained forgery in these spans that the log has passed without its genuine entry.
+pub async fn note_passed_forgeries(
+    commit: &mut Commit<'_>,
+    devices: &Devices,
+    facts: &HashMap<i32, Facts>,
+    spans: &[Span],
+) -> Result<()> {
+    let mut reopened = Vec::new();
+    let mut items = Vec::new();
+    for before in findings::open_near(&mut commit.db, commit.state.seal(), spans).await? {
+        let Some((number, log_end)) = before.device.zip(before.explanation.as_ref().and_then(|it| it.log_end)) else {
+            continue;
+        };
+        let highest = facts.get(&number).and_then(|facts| facts.summary.highest_verified).map(index);
+        if before.finding.hides_a_loss_from(log_end, highest) {
+            let mut after = as_unseen(&before);
+            after.course.why = Some("The log has since gone on past it, and the genuine entries have not come.".into());
+            items.push(note_change(commit, devices.get(&number).map(|device| &**device), &before, &after));
+            reopened.push(after);
+        }
+    }
+    findings::update(&mut commit.db, commit.state.seal(), &reopened).await?;
+    history::add(&mut commit.db, &items).await
+}
+
+fn as_unseen(before: &StoredFinding) -> StoredFinding {
+    let mut after = StoredFinding { acknowledged_by: None, explanation: None, ..before.clone() };
+    after.course.revision = after.course.revision.saturating_add(1);
+    after
 }
 
 fn grace(state: &State) -> i64 {

@@ -35,7 +35,9 @@ impl Cause {
 
     fn of_shrinking(self, detail: Detail) -> &'static str {
         self.of_growth().unwrap_or(match detail {
-            Detail::Missing | Detail::PossiblyLost => "Entries that arrived later fill it, or account for it.",
+            Detail::Missing | Detail::PossiblyLost => {
+                "Entries arrived later, genuine or not, and stand at indexes that it had or account for them."
+            }
             _ => "Entries there arrived later, or were decided again.",
         })
     }
@@ -138,7 +140,8 @@ mod tests {
     }
 
     fn explained(id: i64, finding: Finding) -> StoredFinding {
-        let explanation = Explanation { person: "auditor".into(), reason: "radio".into(), time: 0, order: None };
+        let explanation =
+            Explanation { person: "auditor".into(), reason: "radio".into(), time: 0, order: None, log_end: None };
         StoredFinding { explanation: Some(explanation), ..stored(id, finding) }
     }
 

@@ -14,7 +14,7 @@ use crate::state::State;
 use crate::store::devices::Device;
 use crate::store::findings::{self, StoredFinding};
 use crate::store::history::{self, HistoryItem};
-use crate::store::{Db, Result, actions, head};
+use crate::store::{Db, Result, actions, head, index, summaries};
 
 const GROWN: &str = "It has grown since you saw it. Look at it again.";
 
@@ -57,12 +57,15 @@ async fn decide(
         findings::with_ids(db, state.seal(), &Vec::from_iter(triage.findings.iter().map(|it| it.id))).await?;
     stored.retain(|stored| stored.device.is_none_or(|number| reach.has(number)));
     let stored: HashMap<_, _> = stored.into_iter().map(|stored| (stored.id, stored)).collect();
+    let summaries =
+        summaries::load(db, state.seal(), &Vec::from_iter(stored.values().filter_map(|it| it.device))).await?;
+    let highest = |stored: &StoredFinding| summaries.get(&stored.device?)?.highest_verified.map(index);
     let mut changes = Vec::new();
     let mut skipped = Vec::new();
     let mut met = HashSet::new();
     for seen in triage.findings.iter().filter(|seen| met.insert(seen.id)) {
         let found = stored.get(&seen.id).ok_or("There is no such finding.");
-        match found.and_then(|before| Ok((before.clone(), changed(before, seen, auditor, triage)?))) {
+        match found.and_then(|before| Ok((before.clone(), changed(before, highest(before), seen, auditor, triage)?))) {
             Ok(change) => changes.push(change),
             Err(why) => skipped.push(Skipped { id: seen.id, why: why.into() }),
         }
@@ -70,8 +73,10 @@ async fn decide(
     Ok((changes, skipped))
 }
 
+/// `highest` is the highest index at which its device has verified.
 fn changed(
     stored: &StoredFinding,
+    highest: Option<u32>,
     seen: &Seen,
     auditor: &Token,
     triage: &Triage,
@@ -95,7 +100,9 @@ fn changed(
         TriageAction::Explain if is_a_repeat(&stored, auditor, triage) => Ok(stored),
         TriageAction::Explain if stored.explanation.is_some() => Err("It is explained already. Reopen it first."),
         TriageAction::Explain => {
-            let explanation = Explanation { person, reason: triage.text.clone(), time: now(), order: None };
+            let log_end = Some(highest.map_or(0, |highest| highest + 1))
+                .filter(|end| stored.finding.hides_a_loss_from(*end, Some(u32::MAX)));
+            let explanation = Explanation { person, reason: triage.text.clone(), time: now(), order: None, log_end };
             Ok(StoredFinding { explanation: Some(explanation), announce_at: None, ..stored })
         }
         TriageAction::Reopen => match stored.explanation {

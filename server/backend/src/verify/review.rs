@@ -8,7 +8,7 @@ use sealtrail_verifier::finding::coalesce;
 use sealtrail_verifier::{Detail, Finding};
 
 use crate::facts::{self, Facts};
-use crate::findings::{Cause, Turn, reconcile_all};
+use crate::findings::{Cause, Turn, note_passed_forgeries, reconcile_all};
 use crate::ledger::Commit;
 use crate::state::State;
 use crate::store::devices::{Device, Devices};
@@ -83,6 +83,8 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
             open.entry(stored.device).or_default().push(stored);
         }
     }
+    let has_forgery_ahead =
+        open.values().flatten().any(|stored| stored.explanation.as_ref().is_some_and(|it| it.log_end.is_some()));
     let mut turns = Vec::new();
     let mut forked = Vec::new();
     for windows in windows.chunk_by(|a, b| a.device == b.device) {
@@ -94,6 +96,9 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
         turns.push(Turn { device: Some(device), old, new });
     }
     reconcile_all(commit, turns, disturbed.cause).await?;
+    if has_forgery_ahead {
+        note_passed_forgeries(commit, &devices, &facts, &windows).await?;
+    }
     for device in forked {
         note_fork(commit, device, &facts[&device.number]).await?;
     }

@@ -231,6 +231,11 @@ impl<'a> Checker<'a> {
         heads.finish(&mut report, &Vec::from_iter(self.history.iter().map(Listed::id)));
         report.note_unsigned(&unsigned);
         word::add_state(&mut report, device, duty);
+        // A provisioner can replace a silent device, and must not thereby end the watch on its name unseen.
+        let is_unwatched = duty.service.is_none() && report.highest_index.is_none() && !self.is_retired(device);
+        if is_unwatched && device.replaces().is_some() {
+            report.caution(Caveat::AwaitsReplacement);
+        }
         report.caveats.extend(heads.about_ledger_keys());
         report.completeness.not_read = not_read;
         let keep =

@@ -118,7 +118,7 @@ impl<'a> Signing<'a> {
         let alike = audit.report.all_findings().filter(|own| own.detail.kind() == shown.detail.kind());
         let explain = |finding: Finding| {
             let copies = copies.iter().filter(|copy| finding.indexes().contains(&copy.index)).copied().collect();
-            Explanation { finding, copies }
+            Explanation { finding, copies, log_end: audit.report.highest_index.map_or(0, |highest| highest + 1) }
         };
         let mut own: Vec<_> = alike.filter_map(|own| own.clipped(shown.first_index, shown.last_index)).collect();
         // Nobody can know yet why entries that are still to come will be missing.
@@ -144,7 +144,7 @@ fn unsigned(view: &FindingView, error: &anyhow::Error) -> Skipped {
 fn in_orders(explanations: Vec<Explanation>) -> Vec<Vec<Explanation>> {
     let mut orders: Vec<Vec<Explanation>> = Vec::new();
     let mut room = 0;
-    for Explanation { finding, mut copies } in explanations {
+    for Explanation { finding, mut copies, log_end } in explanations {
         loop {
             if room <= COPIES_LIKE_A_FINDING {
                 orders.push(Vec::new());
@@ -153,7 +153,7 @@ fn in_orders(explanations: Vec<Explanation>) -> Vec<Vec<Explanation>> {
             room -= COPIES_LIKE_A_FINDING;
             let rest = copies.split_off(copies.len().min(room));
             room -= copies.len();
-            orders.last_mut().expect("one was just added").push(Explanation { finding, copies });
+            orders.last_mut().expect("one was just added").push(Explanation { finding, copies, log_end });
             copies = rest;
             if copies.is_empty() {
                 break;
@@ -169,7 +169,11 @@ mod tests {
 
     #[test]
     fn thousands_of_findings_are_shared_out_among_orders() {
-        let gap = |index| Explanation { finding: Finding::new(Detail::Missing, index, index), copies: Vec::new() };
+        let gap = |index| Explanation {
+            finding: Finding::new(Detail::Missing, index, index),
+            copies: Vec::new(),
+            log_end: 5000,
+        };
         let all: Vec<_> = (0..5000).map(gap).collect();
         let orders = in_orders(all.clone());
         assert_eq!((orders.len(), orders.concat()), (3, all));

@@ -8,6 +8,8 @@ use unicode_normalization::UnicodeNormalization;
 
 const HEADINGS: [&str; 4] = ["name", "names", "devicename", "device"];
 
+const SPREADSHEET_ERRORS: [&str; 7] = ["#REF!", "#N/A", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"];
+
 /// A row that is not blank: its line, and its cells without the empty ones at its end.
 type Row = (u64, Vec<String>);
 
@@ -54,7 +56,8 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Item>> {
         }
     }
     let is_a_sum = |item: &&Item| {
-        ["total", "totals", "grand total", "sum"].contains(&item.name.to_lowercase().trim_end_matches(':'))
+        ["total", "totals", "grand total", "sum"]
+            .contains(&item.name.to_lowercase().split(':').next().unwrap_or_default())
     };
     if let Some(Item { line, name, .. }) = items.last().filter(is_a_sum) {
         bail!("line {line}, {name:?}, looks like a spreadsheet's sum: delete it, or move it up if it is a device");
@@ -76,6 +79,10 @@ fn item(headings: &[String], column: usize, (line, cells): &Row) -> Result<Item>
         !name.contains("E+") || name.replace(',', ".").parse::<f64>().is_err(),
         "line {line} has the name {name:?}, which a spreadsheet has rounded: format that column as text"
     );
+    ensure!(headings.get(column) != Some(name), "line {line} repeats the heading: delete it");
+    if let Some(error) = cells.iter().find(|cell| SPREADSHEET_ERRORS.contains(&cell.as_str())) {
+        bail!("line {line} holds {error}, a spreadsheet's error: mend that cell");
+    }
     let others = cells.iter().enumerate().filter(|(place, cell)| *place != column && !cell.is_empty());
     let headed = |(place, cell): (usize, &String)| {
         let heading = headings.get(place).filter(|heading| !heading.is_empty());
@@ -158,7 +165,10 @@ mod tests {
 
     #[test]
     fn a_list_that_could_be_misread_is_refused_by_its_line() {
-        let refusals: [(&[u8], &str); 13] = [
+        let refusals: [(&[u8], &str); 16] = [
+            (b"name,site\np1,leeds\nname,site\np2,leeds\n", "line 3 repeats the heading"),
+            (b"name,site\np1,#N/A\n", "line 2 holds #N/A"),
+            (b"name\np1\nTotal: 1\n", "a spreadsheet's sum"),
             (b"name,price\nSN-1,5\nTotal,5\n", "line 3, \"Total\", looks like"),
             (b"name\n1.23457E+11\n", "a spreadsheet has rounded"),
             (b"Serial number\nSN-1\n", "change it to `name`"),

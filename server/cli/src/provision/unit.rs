@@ -47,7 +47,7 @@ impl Unit {
             "epoch-length" => parameters.epoch_length = cell.parse()?,
             "index-limit" => parameters.index_limit = cell.parse()?,
             "replaces" => self.replaces = Some(cell.into()),
-            _ if key.starts_with("heartbeat") || key == "replace" => {
+            _ if key.replace('-', "").starts_with("heartbeat") || key == "replace" => {
                 bail!(
                     "head the column `heartbeat` or `replaces` for that option, or give it a heading that is unlike them"
                 )

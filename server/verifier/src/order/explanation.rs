@@ -27,11 +27,14 @@ pub struct Explanation {
     pub finding: Finding,
     /// The forged entries of a `tampered` finding, or the sides of a fork.
     pub copies: Vec<CopyId>,
+    /// The index after the last verified one that the officer saw.
+    pub log_end: u32,
 }
 
 impl Explanation {
     pub(super) fn write(&self, out: &mut Vec<u8>) {
         put_bytes(out, &serde_json::to_vec(&self.finding).expect("every key is text"));
+        out.extend(self.log_end.to_le_bytes());
         put_count(out, self.copies.len());
         for copy in &self.copies {
             out.extend(copy.index.to_le_bytes());
@@ -45,6 +48,7 @@ impl Explanation {
         let copy = |reader: &mut Reader| Ok(CopyId { index: reader.u32()?, hash: reader.array()? });
         Ok(Self {
             finding: finding.ok_or_else(|| reader.malformed("its finding is of no known kind, or runs backwards"))?,
+            log_end: reader.u32()?,
             copies: (0..reader.u32()?).map(|_| copy(reader)).collect::<Result<_, _>>()?,
         })
     }
@@ -54,6 +58,7 @@ impl Explanation {
 struct Signed {
     order: OrderId,
     finding: Finding,
+    log_end: u32,
     /// The officer signed it after the last expiry, knowing that its evidence was gone.
     follows_expiry: bool,
 }
@@ -80,8 +85,11 @@ impl Explanations {
         for filed in orders.all().iter().filter(|filed| filed.void.is_none() && !filed.is_released) {
             let Action::Explain(explanations) = &filed.order.action else { continue };
             let follows_expiry = expiry.is_none_or(|(expiry, _)| filed.order.audited.size > expiry.leaf);
-            for Explanation { finding, copies } in explanations {
-                all.signed.push(Signed { order: filed.id, finding: *finding, follows_expiry });
+            for Explanation { finding, copies, log_end } in explanations {
+                if matches!(finding.detail, Detail::Silent { .. }) && orders.changes_duty_after(filed) {
+                    continue;
+                }
+                all.signed.push(Signed { order: filed.id, finding: *finding, log_end: *log_end, follows_expiry });
                 all.copies.extend(copies);
             }
         }
@@ -114,8 +122,8 @@ impl Explanations {
         self.grown.extend((!self.signed.is_empty()).then_some(finding));
     }
 
-    /// The latest of the orders that between them explain the whole of a finding.
-    pub(crate) fn order_for(&self, finding: &Finding) -> Option<OrderId> {
+    /// The latest of the orders that between them explain the whole of a finding, in a log that has verified up to `highest`.
+    pub(crate) fn order_for(&self, finding: &Finding, highest: Option<u32>) -> Option<OrderId> {
         let meets = |other: &Finding| other.detail.kind() == finding.detail.kind() && other.overlaps(finding);
         let has_loss = self.lost.range(finding.indexes()).next().is_some();
         if !finding.can_be_explained() || has_loss || self.grown.iter().any(meets) {
@@ -126,6 +134,7 @@ impl Explanations {
             signed.finding.overlaps(finding)
                 && signed.finding.detail.is_as_bad_as(&finding.detail)
                 && (signed.follows_expiry || !has_expired)
+                && !finding.hides_a_loss_from(signed.log_end, highest)
         };
         let explained: Indexes = self.signed.iter().filter(bears_on_it).map(|it| it.finding.indexes()).collect();
         let latest = self.signed.iter().rfind(bears_on_it)?;

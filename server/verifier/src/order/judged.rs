@@ -156,6 +156,15 @@ impl Orders {
         duty
     }
 
+    /// Whether a later order has set a state or a heartbeat. Any silence after that is a new one.
+    pub(super) fn changes_duty_after(&self, earlier: &Filed) -> bool {
+        self.filed.iter().any(|filed| {
+            matches!(filed.order.action, Action::Service(_) | Action::Heartbeat(_))
+                && filed.void.is_none()
+                && filed.order.audited.size > earlier.leaf
+        })
+    }
+
     /// Whether an officer signed another of its kind later. That goes by the heads that they name, since the operator
     /// can place an old order late. Revoking an officer does not bring back what their order had replaced.
     fn is_replaced(&self, filed: &Filed) -> bool {

@@ -35,3 +35,7 @@ export function Disclosures({
 function describe({ count, ranges, is_cut }: Disclosure['disclosed']): string {
   return count ? `${entries(count)}, at ${runsOf(ranges)}${is_cut ? ' and further on' : ''}` : 'None';
 }
+
+export function disclosedIn(disclosures: Disclosure[]): number {
+  return disclosures.reduce((sum, { disclosed }) => sum + disclosed.count, 0);
+}

@@ -12,7 +12,7 @@ import { ActionButton, Field, Form, TimeField } from '../../ui/controls';
 import { DeviceName } from '../../ui/DeviceName';
 import { Card, Notice } from '../../ui/layout';
 import { Refusal } from '../../ui/states';
-import { Disclosures } from './Disclosures';
+import { disclosedIn, Disclosures } from './Disclosures';
 import { ExportWarnings } from './ExportWarnings';
 
 const FIELDS = ['first', 'last', 'since', 'until', 'withhold', 'why'];
@@ -59,7 +59,8 @@ export function ExportForm({ device }: { device: Device }): ReactNode {
   });
   // Neither a review nor a bundle stays on the page once the form says something else.
   const { data: plan, error } = review.variables?.form === form && !view.text('job') ? review : {};
-  const set = (name: string, value?: string): void => view.set({ [name]: value, job: undefined }, { replace: true });
+  const set = (name: string, value?: string): void =>
+    view.set({ [name]: value, job: undefined, reviewed: undefined }, { replace: true });
   const bound = (name: string): { value: string; onChange: (value: string) => void } => ({
     value: view.text(name),
     onChange: (value) => set(name, value),
@@ -142,16 +143,15 @@ function Review({ device, plan: { request, disclosures } }: { device: Device; pl
   const start = useAction({
     mutationFn: () =>
       body(client.POST('/api/v1/devices/{id}/export-jobs', { params: { path: { id: device.id } }, body: request })),
-    onSuccess: ({ id }) => view.set({ job: id }, { replace: true }),
+    onSuccess: ({ id }) => view.set({ job: id, reviewed: disclosedIn(disclosures) }, { replace: true }),
   });
   return (
     <section className="stack review" aria-label="Review">
       <Disclosures disclosures={disclosures} />
       <p className="muted">
         Records of restarts, key changes and dropped entries are always disclosed, also next to the range: they explain
-        its gaps.
-        {request.last_index === undefined &&
-          ' Entries that arrive before the build are disclosed too, unless you give a last index.'}
+        its gaps. Entries of the range that arrive before the build are disclosed too: you will be told before you
+        download.
         {request.checkpoint && ' The bundle will prove that the ledger extends the other party’s checkpoint.'}
       </p>
       <Refusal error={start.error} />

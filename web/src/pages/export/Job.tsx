@@ -2,10 +2,11 @@ import type { ReactNode } from 'react';
 import { api, POLL } from '../../api/client';
 import type { Export } from '../../api/types';
 import { entries } from '../../lib/format';
+import { useView } from '../../lib/view';
 import { Card, Notice } from '../../ui/layout';
 import { Loaded } from '../../ui/states';
 import { Text } from '../../ui/Text';
-import { Disclosures } from './Disclosures';
+import { disclosedIn, Disclosures } from './Disclosures';
 import { Download } from './Download';
 
 const BUILD_POLL = 400;
@@ -28,6 +29,8 @@ export function Job({ id }: { id: number }): ReactNode {
 }
 
 function Stage({ made }: { made: Export }): ReactNode {
+  const reviewed = useView().number('reviewed');
+  const more = disclosedIn(made.disclosures ?? []) - (reviewed ?? Infinity);
   if (made.error)
     return (
       <Notice tone="bad" role="alert">
@@ -43,6 +46,12 @@ function Stage({ made }: { made: Export }): ReactNode {
   }
   return (
     <>
+      {more > 0 && (
+        <Notice tone="warn" role="alert">
+          <strong>This bundle discloses {entries(more)} more than your review showed.</strong> They arrived in between.
+          Look at the list before you pass it on.
+        </Notice>
+      )}
       <Disclosures disclosures={made.disclosures ?? []} devices={made.devices} />
       <Download made={made} withAdvice />
     </>

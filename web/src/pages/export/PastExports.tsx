@@ -1,9 +1,9 @@
 import { CircleCheck, Hourglass, OctagonX } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Link } from 'react-router';
-import { api } from '../../api/client';
+import { api, POLL } from '../../api/client';
 import type { Export, ExportRequest } from '../../api/types';
-import { capital, entries, indexes, number } from '../../lib/format';
+import { capital, count, entries, indexes, number } from '../../lib/format';
 import { devicePath, useView } from '../../lib/view';
 import { Badge } from '../../ui/Badge';
 import { OlderPager, PAGE_SIZE } from '../../ui/pagers';
@@ -14,10 +14,20 @@ import { Time } from '../../ui/Time';
 import { Disclosures } from './Disclosures';
 import { Download } from './Download';
 
+const BUILD_POLL = 1000;
+
 export function PastExports(): ReactNode {
-  const page = api.useQuery('get', '/api/v1/exports', {
-    params: { query: { before: useView().number('before'), limit: PAGE_SIZE } },
-  });
+  const page = api.useQuery(
+    'get',
+    '/api/v1/exports',
+    {
+      params: { query: { before: useView().number('before'), limit: PAGE_SIZE } },
+    },
+    {
+      refetchInterval: ({ state }) =>
+        state.data?.exports.some((made) => !made.sha256 && !made.error) ? BUILD_POLL : POLL,
+    },
+  );
   return (
     <Card
       title="Past exports"
@@ -57,6 +67,7 @@ function PastExport({ made }: { made: Export }): ReactNode {
         <Link to={devicePath(made.device)}>
           <Name>{made.device_name}</Name>
         </Link>
+        {(made.devices ?? 1) > 1 && <small className="below">and {count((made.devices ?? 1) - 1, 'other')}</small>}
       </td>
       <td className="wrap">
         <Range request={made.request} />
@@ -83,7 +94,15 @@ function PastExport({ made }: { made: Export }): ReactNode {
             quiet
           />
         )}
-        <small className="below">{made.sha256 ? <code>{made.sha256}</code> : <Text>{made.error ?? ''}</Text>}</small>
+        <small className="below">
+          {made.sha256 ? (
+            <>
+              The zip file’s SHA-256: <code>{made.sha256}</code>
+            </>
+          ) : (
+            <Text>{made.error ?? ''}</Text>
+          )}
+        </small>
         {made.sha256 && <Download made={made} />}
       </td>
     </tr>

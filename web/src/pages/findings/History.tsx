@@ -1,11 +1,11 @@
-import { useRef, type ReactNode } from 'react';
+import { useRef, useState, type ReactNode } from 'react';
 import { useRole } from '../../api/session';
 import type { Finding, HistoryItem, TriageAction } from '../../api/types';
 import { useAction } from '../../api/useAction';
 import { useDraft } from '../../lib/drafts';
 import { capital } from '../../lib/format';
 import { ActionButton, Field } from '../../ui/controls';
-import { Card } from '../../ui/layout';
+import { Card, Notice } from '../../ui/layout';
 import { Refusal } from '../../ui/states';
 import { Name, Text } from '../../ui/Text';
 import { Time } from '../../ui/Time';
@@ -50,9 +50,11 @@ const DONE: Record<TriageAction, string> = {
 function NoteForm({ finding }: { finding: Finding }): ReactNode {
   const [text, setText] = useDraft(`note-${finding.id}`);
   const outcome = useRef<HTMLSpanElement>(null);
+  // The page follows the finding, and one more forged copy changes none of its words.
+  const [seen, setSeen] = useState(finding);
   const send = useAction({
     mutationFn: async (action: TriageAction) => {
-      const { skipped } = await triage(action, text, [finding]);
+      const { skipped } = await triage(action, text, [seen]);
       if (skipped[0]) throw new Error(skipped[0].why);
       return action;
     },
@@ -73,6 +75,12 @@ function NoteForm({ finding }: { finding: Finding }): ReactNode {
   );
   return (
     <>
+      {finding.revision !== seen.revision && (
+        <Notice tone="warn" role="alert" action={<button onClick={() => setSeen(finding)}>I have looked again</button>}>
+          <strong>This finding has grown since you opened it,</strong> by more indexes or by more copies at the same
+          ones. Look at its entries before you acknowledge or explain it.
+        </Notice>
+      )}
       <Field
         label="Note"
         rows={2}

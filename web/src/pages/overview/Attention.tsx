@@ -34,8 +34,10 @@ export function Attention({ overview }: { overview: Overview }): ReactNode {
           const rows = devices.filter(({ state }) => TROUBLED.includes(state));
           if (rows.length === 0 && !hasMismatch) {
             return (
-              <Empty title="No device has a finding">
-                Nothing that has been checked is wrong. Save a checkpoint to pin that down.
+              <Empty title="No device has a finding to see to">
+                Any that were closed as innocent are under{' '}
+                <Link to="/findings?state=explained">explained findings</Link>. Save a checkpoint to pin the present
+                state down.
               </Empty>
             );
           }

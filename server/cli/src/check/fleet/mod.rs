@@ -56,6 +56,10 @@ pub fn audit(args: &AuditArgs) -> Result<u8> {
         }
     }
     summary.close();
+    // With a state file a label that nobody has may mean that all have vanished, which is a finding. Otherwise it is a slip.
+    if summary.status == 0 {
+        args.labels.check(&inputs.client)?;
+    }
     if args.json {
         print_json(&summary)?;
     } else {

@@ -128,7 +128,7 @@ impl Summary {
                     (self.vanished.len() as u64, "vanished"),
                     (
                         self.devices.iter().filter(|it| it.status == 0 && it.has_remarks()).count() as u64,
-                        "of the clean with warnings",
+                        "clean but with warnings",
                     ),
                     (reports().filter(|report| is_out_of_service(report)).count() as u64, "out of service under order"),
                 ]),

@@ -159,3 +159,44 @@ fn an_expiry_keeps_what_was_explained_and_launders_no_later_copy() {
     run(&stack, "findings explain --all --reason drill").expect(0);
     assert_eq!(export_and_verify(&stack, &["pump"], &[]).status, 0);
 }
+
+#[test]
+fn an_explained_forgery_ahead_of_the_log_hides_no_later_loss() {
+    let stack = Stack::start();
+    for (name, is_lost) in [("lossy", true), ("whole", false)] {
+        let mut device = stack.model(name, short_epochs());
+        let log = device.log(12);
+        stack.send_in_turn([device.frames(&log[..5])]);
+        forge(&stack, &mut device, 8, "ahead");
+        run(&stack, &format!("findings explain --device {name} --reason rig")).expect(0);
+        assert_eq!(stack.audit(name).status, 0);
+        stack.send_in_turn([device.frames(&[&log[5..8], &log[if is_lost { 9 } else { 8 }..]].concat())]);
+        let statuses = [stack.audit(name).status, export_and_verify(&stack, &[name], &[]).status];
+        assert_eq!(statuses, [i32::from(is_lost); 2], "{name}");
+        assert_eq!(stack.get(&format!("/devices/{}", device.id()))["open_findings"], i32::from(is_lost), "{name}");
+    }
+    run(&stack, "findings explain --device lossy --reason radio").expect(0);
+    assert_eq!(stack.audit("lossy").status, 0);
+}
+
+#[test]
+fn an_explained_silence_ends_with_the_next_order_and_a_replacement_is_not_unwatched_unseen() {
+    let stack = Stack::start();
+    stack.model("pump", short_epochs());
+    let explain_silence = |run: fn(&Stack, &str) -> sealtrail_stack::Ran| {
+        wait_for("the silence", || (stack.get("/overview")["open_findings"]["silent"] == 1).then_some(()));
+        run(&stack, "findings explain --kind silent --reason link").expect(0);
+    };
+    run(&stack, "service start pump").expect(0);
+    explain_silence(run);
+    assert_eq!(stack.audit("pump").status, 0);
+    run(&stack, "service stock pump").expect(0);
+    run(&stack, "service start pump").expect(0);
+    explain_silence(run_without_key);
+    assert_eq!(stack.audit("pump").findings(), ["silent 0-0"]);
+
+    run(&stack, "provision pump --replaces pump --key-out new.key --label site=leeds").expect(0);
+    assert!(run(&stack, "audit pump --wait --strict").expect(1).text().contains("service start"));
+    run(&stack, "audit --label site=leeds --wait --state night.json").expect(0);
+    run(&stack, "audit --label site=leds --wait --state night.json").expect_error("site=leds");
+}
