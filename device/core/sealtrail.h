@@ -289,7 +289,8 @@ sealtrail_status sealtrail_boot(sealtrail_signer *signer, uint32_t reset_causes,
 /* Returns once all that was sent has left the link's buffers. */
 sealtrail_status sealtrail_flush(sealtrail_signer *signer);
 
-/* Stops cleanly: flushes, records the last index if nothing else does, and wipes the keys from RAM. */
+/* Stops cleanly: flushes, records the last index if nothing else does, and wipes the keys from RAM.
+ * SEALTRAIL_ERR_FULL: it has stopped, and a count of dropped entries could not be signed. See sealtrail_lost. */
 sealtrail_status sealtrail_stop(sealtrail_signer *signer);
 
 /* Ends the device's life: signs a close entry and erases the seeds. It cannot be undone. */

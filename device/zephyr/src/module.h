@@ -35,6 +35,7 @@ typedef struct {
     sealtrail_identity identity; /* Zeros until a key has been read. */
     uint32_t next_index;
     uint32_t index_limit;
+    uint32_t unsigned_drops;
     bool has_unacknowledged;
 } st_description;
 

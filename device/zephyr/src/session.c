@@ -122,6 +122,10 @@ static void start(void) {
         st_backlog_forget_loss(
             SEALTRAIL_LOST_BACKLOG); /* A new key has no last run, whatever reset the programmer gave. */
     }
+    /* With no room even for the restart record, the last run had none for its count of dropped messages either. */
+    if (IS_ENABLED(CONFIG_SEALTRAIL_LOG_BACKEND) && ST_HAS_OUTBOX && the_signer.cause != ST_CAUSE_ROLL_OVER) {
+        st_backlog_add_loss(SEALTRAIL_LOST_OVERRUN);
+    }
     restart_due = ST_NEVER;
     last_entry = k_uptime_get();
     atomic_set(&halted, SEALTRAIL_OK);
@@ -195,7 +199,7 @@ int st_session_describe(st_description *description, k_timeout_t timeout) {
     const int error = k_mutex_lock(&lock, timeout);
 
     if (!error) {
-        *description = (st_description){the_signer.identity, the_signer.index, the_signer.limit, false};
+        *description = (st_description){the_signer.identity, the_signer.index, the_signer.limit, the_signer.dropped, false};
 #if ST_HAS_OUTBOX
         description->has_unacknowledged = sealtrail_unacknowledged(&the_signer);
 #endif

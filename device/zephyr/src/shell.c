@@ -38,6 +38,9 @@ static int show_status(const struct shell *shell, size_t count, char **arguments
     if (ST_HAS_OUTBOX && !status) {
         shell_print(shell, "outbox:  %s", signer.has_unacknowledged ? "entries wait for the gateway" : "empty");
     }
+    if (signer.unsigned_drops) {
+        shell_print(shell, "dropped: %u, to be signed when the outbox has room", (unsigned)signer.unsigned_drops);
+    }
     return 0;
 }
 

@@ -178,7 +178,16 @@ static void provider_fails(void) {
 }
 #endif
 
-const scenario loss_scenarios[] = {SCENARIO(end_by_stop),
+static void overflow_outbox(void) {
+    wait_for_start();
+    for (int number = 0; number < 400; number++) {
+        LOG_INF("message %d", number);
+        stand_in_settle();
+    }
+}
+
+const scenario loss_scenarios[] = {SCENARIO(overflow_outbox),
+                                   SCENARIO(end_by_stop),
                                    SCENARIO(end_by_close),
                                    SCENARIO(end_by_power_off),
                                    SCENARIO(end_by_reboot),

@@ -13,6 +13,7 @@ const MOST_BYTES: usize = 16 << 20;
 /// What a piece, a message and a sender each cost beyond their bytes, roughly.
 const BOOKKEEPING_BYTES: usize = 128;
 
+#[derive(Clone, Copy)]
 pub struct Fragment<'a> {
     /// The message's form, and 13 bits of its checksum.
     name: [u8; 2],

@@ -93,10 +93,16 @@ impl Rebuilder {
     pub fn take(&mut self, sender: &str, datagram: &[u8]) -> Outcome {
         let rebuilt = match fragments::parse(datagram) {
             None => self.read(datagram),
-            Some(fragment) => match self.fragments.add(sender, fragment) {
-                Some(message) => self.read(&message),
-                None => return Outcome::Incomplete,
-            },
+            Some(fragment) => {
+                let Some(message) = self.fragments.add(sender, fragment) else { return Outcome::Incomplete };
+                let rebuilt = self.read(&message);
+                // It was joined to what another message of the same name had left. Were it dropped too, the rest of its own
+                // message would be left in turn, and two such messages would spoil each other at every resend.
+                if rebuilt.is_none() {
+                    self.fragments.add(sender, fragment);
+                }
+                rebuilt
+            }
         };
         rebuilt.inspect(|rebuilt| self.remember(rebuilt)).map_or(Outcome::Unreadable, Outcome::Entry)
     }
@@ -141,4 +147,34 @@ impl Rebuilder {
 fn nearest(known: u64, low: u64, bits: u32) -> Option<u64> {
     let difference = (low.wrapping_sub(known) << (64 - bits)).cast_signed() >> (64 - bits);
     known.checked_add_signed(difference)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A full message in two fragments, whose name is always the same.
+    fn fragments_of(index: u32) -> [Vec<u8>; 2] {
+        let entry =
+            Entry { header: Header { flags: 6, index, time: 0 }, payload: b"", x: [index as u8; 16], s: [7; 32] };
+        let checked = [&[1; 16][..], &entry.encode()].concat();
+        let message = [&[FULL + Suite::Ascon as u8][..], &checked, &crc32fast::hash(&checked).to_le_bytes()].concat();
+        [[b"\xa1\x07\0\0", &message[..40]].concat(), [b"\xe1\x07\x28\0", &message[40..]].concat()]
+    }
+
+    #[test]
+    fn two_messages_of_one_name_get_through_after_any_one_fragment_was_lost() {
+        let round = [fragments_of(1), fragments_of(2)].concat();
+        for lost in 0..round.len() {
+            let mut rebuilder = Rebuilder::default();
+            let first = round.iter().enumerate().filter(|(place, _)| *place != lost).map(|(_, datagram)| datagram);
+            let mut rebuilt: Vec<_> = (first.chain(&round).chain(&round))
+                .filter_map(|datagram| match rebuilder.take("device", datagram) {
+                    Outcome::Entry(rebuilt) => Some(rebuilt.header.index),
+                    _ => None,
+                })
+                .collect();
+            assert_eq!(rebuilt.split_off(rebuilt.len().saturating_sub(2)), [1, 2], "fragment {lost} was lost");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! TLS on the TCP listener, with the devices' own certificates.
 
+use std::collections::HashSet;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
@@ -14,6 +15,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::{RootCertStore, ServerConfig, ServerConnection};
 use sealtrail_client::net::{certificates, private_key, provider, read_pem};
+use webpki::{CertRevocationList, OwnedCertRevocationList};
 
 use super::options::Options;
 use super::stream::{TICK, Wire, is_ready};
@@ -54,9 +56,23 @@ fn client_verifier(ca: &Path, crl: Option<&Path>) -> anyhow::Result<Arc<dyn Clie
             CertificateRevocationListDer::pem_slice_iter(&read_pem(crl).map_err(Error::msg)?).collect();
         let lists = lists.ok().filter(|lists| !lists.is_empty());
         let lists = lists.with_context(|| format!("{} holds no revocation list in PEM form", crl.display()))?;
-        verifier = verifier.with_crls(lists).only_check_end_entity_revocation();
+        check_issuers(&lists).with_context(|| format!("cannot use {}", crl.display()))?;
+        verifier = verifier.with_crls(lists);
     }
     verifier.build().context("cannot use ca= and crl=")
+}
+
+/// Only an issuer's first list would count, so a newer one that was appended would revoke nothing.
+fn check_issuers(lists: &[CertificateRevocationListDer]) -> anyhow::Result<()> {
+    let mut issuers = HashSet::new();
+    for (number, list) in (1..).zip(lists) {
+        let list = OwnedCertRevocationList::from_der(list)
+            .ok()
+            .with_context(|| format!("list {number} cannot be read: it must be of version 2, with a CRL number"))?;
+        let is_new = issuers.insert(CertRevocationList::from(list).issuer().to_vec());
+        ensure!(is_new, "list {number} has the issuer of an earlier one: keep only the newest of each");
+    }
+    Ok(())
 }
 
 /// A session on a socket that does not block.

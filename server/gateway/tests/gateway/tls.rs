@@ -59,6 +59,11 @@ fn a_device_with_no_certificate_anothers_or_a_revoked_one_gets_nothing_in() {
     openssl(folder, "ca -config ca.cnf -cert ca.pem -keyfile ca.key -revoke sealtrail.pem");
     openssl(folder, "ca -config ca.cnf -cert ca.pem -keyfile ca.key -gencrl -crldays 2 -out revoked.pem");
 
+    fs::write(folder.join("twice.pem"), fs::read(folder.join("revoked.pem")).unwrap().repeat(2)).unwrap();
+    let mut refusing = Gateway::start(folder, &backend.http.url, &format!("{TCP},{SERVER},ca=ca.pem,crl=twice.pem"));
+    refusing.await_log("keep only the newest", 1);
+    assert!(!refusing.await_exit().success());
+
     for (options, identity, cause) in [
         ("ca=ca.pem", None, "no certificates"),
         ("ca=other-ca.pem", Some("sealtrail"), "UnknownIssuer"),

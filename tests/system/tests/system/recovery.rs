@@ -29,6 +29,8 @@ fn a_new_seal_key_changes_no_verdict_asks_no_comc_and_lists_the_tokens_that_it_a
     let not_checkpoints = |events: Vec<Value>| Vec::from_iter(events.into_iter().filter(|e| e["type"] != "checkpoint"));
     let before = not_checkpoints(stack.events());
 
+    // The old backend goes on running here, so it must hold no sum of reads that it would seal with the old key.
+    stack.get("/actions");
     stack.kill_all_comcs();
     stack.run(&["keygen", "seal", "-o", "new.key"]).expect(0);
     fs::rename(stack.path("new.key"), stack.path("backend/seal.key")).unwrap();

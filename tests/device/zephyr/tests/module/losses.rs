@@ -1,6 +1,6 @@
 //! Whatever keeps a message from being signed leaves a signed trace.
 
-use sealtrail_protocol::content::LossCause::{Backlog, Filtered, Halted, Stopped};
+use sealtrail_protocol::content::LossCause::{Backlog, Filtered, Halted, Overrun, Stopped};
 
 use crate::contains;
 use crate::rig::{Rig, lines};
@@ -136,4 +136,18 @@ fn a_provider_that_fails_at_any_call_halts_the_signer_until_it_works_again() {
         let signed = lines(&audit).into_iter().filter_map(|line| line.strip_prefix("app: ")?.parse().ok());
         assert_eq!(signed.collect::<Vec<u32>>(), Vec::from_iter(0..20), "{setting:?}");
     }
+}
+
+#[test]
+fn a_run_that_ends_with_a_full_outbox_is_signed_as_an_overrun() {
+    let mut rig = Rig::new("outbox");
+    rig.run("overflow_outbox");
+    assert_eq!(rig.losses(), []);
+    rig.sent.clear();
+
+    let mut device = rig.start("scenarios", "many_events");
+    device.answer = sealtrail_protocol::frame::acknowledgement;
+    device.read_until(|sent| contains(sent, b"the last") && sent.ends_with(&[0]));
+    rig.hear(device.kill());
+    assert_eq!(rig.losses(), [(Overrun, None)]);
 }
