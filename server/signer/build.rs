@@ -4,8 +4,8 @@ use std::{fs, io, path::PathBuf};
 const FOLDERS: [&str; 3] = ["../../device/core", "../../device/core/crypto", "../../device/ports/posix"];
 
 fn main() -> io::Result<()> {
-    let mut sources = vec![PathBuf::from("src/sizes.c")];
-    println!("cargo::rerun-if-changed=src/sizes.c");
+    let mut sources = Vec::from(["src/progress.c", "src/sizes.c"].map(PathBuf::from));
+    sources.iter().for_each(|source| println!("cargo::rerun-if-changed={}", source.display()));
     for folder in FOLDERS {
         println!("cargo::rerun-if-changed={folder}");
         for file in fs::read_dir(folder)? {

@@ -4,7 +4,7 @@ export BENCH_OUT := target/bench$(if $(TRIAL),-trial)
 export BENCH_TRIAL := $(TRIAL)
 BENCH := target/release/sealtrail-bench
 
-.PHONY: bench bench-build bench-server bench-comc bench-bundle
+.PHONY: bench bench-build bench-server bench-comc bench-bundle bench-agent
 # A missed bar fails the run, and does not keep the other figures from being measured or drawn.
 bench:
 	@tests/tools/run-parts target/runs/bench "--jobs=1 $(filter-out bench-papers,$(BENCHES)) $(filter bench-papers,$(BENCHES))"
@@ -31,8 +31,12 @@ $(SLOG)/ready: | setup
 	for package in $(SLOG)/*.deb; do dpkg-deb --extract "$$package" $(SLOG); done
 	touch $@
 
-bench-bundle: bench-build $(SLOG)/ready
-	PATH="$(SLOG)/usr/bin:$$PATH" LD_LIBRARY_PATH="$$(echo $(SLOG)/usr/lib/syslog-ng{,/[0-9]*} | tr ' ' :)" \
-		$(BENCH) $(BENCH_OUT)/server.json bundle
+WITH_SLOG = PATH="$(SLOG)/usr/bin:$$PATH" LD_LIBRARY_PATH="$$(echo $(SLOG)/usr/lib/syslog-ng{,/[0-9]*} | tr ' ' :)"
 
-BENCHES += bench-server bench-comc bench-bundle
+bench-bundle: bench-build $(SLOG)/ready
+	$(WITH_SLOG) $(BENCH) $(BENCH_OUT)/server.json bundle
+
+bench-agent: bench-build $(SLOG)/ready
+	$(WITH_SLOG) $(BENCH) $(BENCH_OUT)/server.json agent
+
+BENCHES += bench-server bench-comc bench-bundle bench-agent

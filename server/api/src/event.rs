@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 
 use crate::actions::Deed;
+use crate::reading::Reading;
 use crate::{Payload, UnknownWord};
 
 /// The version of the `json` form. New fields and new types of event do not change it.
@@ -139,7 +140,7 @@ pub struct Device {
 pub struct Entry {
     pub device: Device,
     pub index: u32,
-    /// `log`, `epoch`, `heartbeat`, `dropped`, `close`, or the number of a kind from a later release.
+    /// `log`, `epoch`, `heartbeat`, `dropped`, `close`, `lost`, `boot`, or the number of a kind from a later release.
     pub kind: String,
     /// As in syslog: 0 is an emergency, 7 is debug output.
     pub severity: u8,
@@ -156,6 +157,8 @@ pub struct Entry {
     #[serde(flatten)]
     #[cfg_attr(feature = "openapi", schema(value_type = crate::payload::PayloadFields))]
     pub payload: Payload,
+    #[serde(flatten)]
+    pub reading: Reading,
 }
 
 /// A finding that opened, changed or was resolved. One that is explained is resolved, and may open again.
@@ -166,7 +169,7 @@ pub struct Finding {
     pub change: Change,
     /// The same in every event about this finding.
     pub finding_id: u64,
-    /// `tampered`, `false_commitment`, `missing`, `possibly_lost`, `fork`, `false_restart`, `silent` or
+    /// `tampered`, `false_commitment`, `missing`, `lost_input`, `possibly_lost`, `fork`, `false_restart`, `silent` or
     /// `ledger_mismatch`.
     pub kind: String,
     /// Absent from a finding about the ledger as a whole.

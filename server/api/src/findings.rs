@@ -22,6 +22,7 @@ pub enum FindingKind {
     FalseRestart,
     Tampered,
     Missing,
+    LostInput,
     FalseCommitment,
     Silent,
     PossiblyLost,

@@ -85,7 +85,7 @@ pub struct Request {
     /// Export what was received before this RFC 3339 time.
     pub until: Option<String>,
     /// Indexes whose payloads are kept back. Each range must hold an entry of the export. Records of an epoch, of
-    /// dropped entries and of a close are never kept back.
+    /// dropped entries, of lost input and of a close are never kept back.
     pub withhold: Vec<IndexRange>,
     /// The other party's checkpoint, as a signed note. The bundle then proves that the ledger extends it.
     pub checkpoint: Option<String>,

@@ -31,6 +31,8 @@ enum Command {
     Sign(sign::SignArgs),
     /// Upload frames from a file or from standard input
     Send(send::SendArgs),
+    /// Sign this host's log files, journal and syslog, and carry them to the backend
+    Agent(Box<sealtrail_agent::command::AgentArgs>),
     /// Carry frames from serial ports, TCP, UDP, MQTT and LoRaWAN to the backend
     Gateway(sealtrail_gateway::command::GatewayArgs),
     /// Verify a device's log, or a fleet's, against the trust file, without taking the backend's word for it
@@ -109,6 +111,7 @@ enum Command {
 
 fn run(command: Command) -> anyhow::Result<u8> {
     match command {
+        Command::Agent(args) => return sealtrail_agent::command::run(&args),
         Command::Audit(args) => return check::audit(&args),
         Command::Cat(args) => return check::cat(&args),
         Command::Export(args) => return export::run(&args),

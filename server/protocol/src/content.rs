@@ -55,6 +55,29 @@ impl<'a> Message<'a> {
     }
 }
 
+/// The pieces of one message, as far as they have been read.
+#[derive(Debug, Default)]
+pub struct Joined {
+    pub text: Vec<u8>,
+    pub has_ended: bool,
+    next_number: u16,
+    has_hole: bool,
+}
+
+impl Joined {
+    /// Takes the parts in index order.
+    pub fn add(&mut self, message: &Message) {
+        let Some(part) = message.part else { return };
+        self.has_hole |= part.number != self.next_number;
+        (self.next_number, self.has_ended) = (part.number.wrapping_add(1), part.is_last);
+        self.text.extend_from_slice(message.text);
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.has_ended && !self.has_hole
+    }
+}
+
 fn is_source(name: &str) -> bool {
     (1..=MAX_SOURCE_BYTES).contains(&name.len()) && !name.contains(char::is_control)
 }

@@ -69,7 +69,7 @@ impl Describe for Body {
             Self::Finding(finding) => match finding.kind.as_str() {
                 "possibly_lost" => 5,
                 "silent" => 4,
-                "missing" => 3,
+                "missing" | "lost_input" => 3,
                 _ => 2,
             },
             Self::Action(Action { action }) if action.has_failed() => 4,
@@ -83,7 +83,10 @@ impl Describe for Body {
             Self::Entry(entry) => match (&entry.payload, entry.log_bytes()) {
                 (_, Some(bytes)) => payload::text(bytes),
                 (Payload::Absent(reason), _) => format!("The payload is not shown: {reason}"),
-                (payload, _) => explain(&entry.kind, payload.bytes().unwrap_or_default()),
+                (payload, _) => entry
+                    .reading
+                    .sentence()
+                    .unwrap_or_else(|| explain(&entry.kind, payload.bytes().unwrap_or_default())),
             },
             Self::Finding(finding) => finding.summary.clone(),
             Self::Action(Action { action: Deed { actor, action, detail, count, .. } }) => {

@@ -6,6 +6,6 @@ mod format;
 pub mod sink;
 
 pub use describe::SEVERITY_NAMES;
-pub use format::terminal::terminal_line;
+pub use format::terminal::{origin, terminal_line};
 pub use format::{Format, json_line};
 pub use sink::{Feed, SinkConfig, run_sink};

@@ -57,6 +57,23 @@ pub struct Parts {
     pub count: u16,
 }
 
+/// How far a pipe's key has got: `st_progress`.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Progress {
+    pub device_id: [u8; 16],
+    pub epoch_length: u32,
+    pub index_limit: u32,
+    pub next: u32,
+    last: u32,
+}
+
+impl Progress {
+    pub fn last(&self) -> Option<u32> {
+        Some(self.last).filter(|last| *last != u32::MAX)
+    }
+}
+
 /// Raw storage. A panic in a method aborts the process, as it would unwind through C.
 pub trait Storage {
     fn read(&mut self, region: Region, offset: usize, bytes: &mut [u8]) -> io::Result<()>;
@@ -190,6 +207,10 @@ impl<P: Port> Device<P> {
         Self { parts, state: Zeroizing::new(vec![0; ffi::st_size_of_signer.div_ceil(size_of::<u64>())]) }
     }
 
+    pub(crate) fn lock_state(&self) {
+        crate::memory::lock(&self.state);
+    }
+
     pub fn port(&mut self) -> &mut P {
         &mut self.pinned().port
     }
@@ -214,9 +235,19 @@ impl<P: Port> Device<P> {
         Status::check(unsafe { function(self.signer()) })
     }
 
+    fn c_port(&self) -> *const ffi::Port {
+        unsafe { (*self.parts.as_ptr()).port.as_ref() }.map_or(ptr::null(), ptr::from_ref)
+    }
+
     pub fn start(&mut self) -> Result<(), Status> {
-        let port = unsafe { (*self.parts.as_ptr()).port.as_ref() }.map_or(ptr::null(), ptr::from_ref);
-        Status::check(unsafe { ffi::sealtrail_start(self.signer(), port) })
+        Status::check(unsafe { ffi::sealtrail_start(self.signer(), self.c_port()) })
+    }
+
+    /// Before the start. It first writes `last` as the stop note.
+    pub(crate) fn progress(&mut self, last: Option<u32>) -> Result<Progress, Status> {
+        let mut progress = Progress::default();
+        Status::check(unsafe { ffi::st_key_progress(self.c_port(), last.unwrap_or(u32::MAX), &mut progress) })?;
+        Ok(progress)
     }
 
     pub fn log(&mut self, severity: u8, payload: &[u8]) -> Result<(), Status> {

@@ -84,6 +84,8 @@ unsafe extern "C" {
     /// From `scheme.h`. A factory begins with its identity.
     pub fn st_esem_table_entry(entry: *mut u8, seeds: *const u8, identity: *const Factory, share: u8, position: u16);
 
+    pub fn st_key_progress(port: *const Port, last: u32, progress: *mut crate::device::Progress) -> u8;
+
     pub fn sealtrail_posix_open(key: *mut PosixKey, path: *const c_char) -> c_int;
     pub fn sealtrail_posix_close(key: *mut PosixKey);
     pub fn sealtrail_posix_now(context: *mut c_void, milliseconds: *mut u64) -> bool;

@@ -4,6 +4,8 @@
 pub mod datagram;
 pub mod device;
 pub mod image;
+pub mod memory;
+pub mod outbox;
 
 mod error;
 mod factory;

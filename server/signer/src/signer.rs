@@ -5,6 +5,7 @@ use crate::{
     key_file::KeyFile,
 };
 use std::{
+    ffi::CString,
     io::{self, BufWriter, Write},
     path::{Path, PathBuf},
     ptr,
@@ -22,13 +23,21 @@ pub struct Signer<W: Write> {
 impl<W: Write> Signer<W> {
     /// Locks the key, and opens a new epoch.
     pub fn open(path: impl AsRef<Path>, out: W) -> Result<Self, Error> {
-        let path = path.as_ref().to_owned();
-        let key = KeyFile::open(&path)?;
-        let layout = Layout { mode: Mode::Pipe, keys: key.geometry(), outbox: None, noisy_link: false };
-        let device = Device::new(Pipe { key, out: BufWriter::with_capacity(1 << 16, out) }, layout);
-        let mut signer = Self { device, path };
+        let mut signer = Self::unstarted(path.as_ref(), out)?;
         signer.call(Device::start)?;
         Ok(signer)
+    }
+
+    pub(crate) fn unstarted(path: &Path, out: W) -> Result<Self, Error> {
+        let key = KeyFile::open(path)?;
+        let layout = Layout { mode: Mode::Pipe, keys: key.geometry(), outbox: None, noisy_link: false };
+        let device = Device::new(Pipe { key, out: BufWriter::with_capacity(1 << 16, out), time: None }, layout);
+        device.lock_state();
+        Ok(Self { device, path: path.into() })
+    }
+
+    pub(crate) fn out(&mut self) -> &mut W {
+        self.device.port().out.get_mut()
     }
 
     /// Signs one entry. The severity is syslog's, from 0 (emergency) to 7 (debug).
@@ -51,6 +60,12 @@ impl<W: Write> Signer<W> {
         self.call(|device| device.dropped(count))
     }
 
+    /// Signs that an unknown amount of a source's input was lost. The causes are those of `docs/protocol.md`.
+    pub fn lost(&mut self, cause: u8, source: &str) -> Result<(), Error> {
+        let source = CString::new(source).map_err(|_| Status::ARGUMENT)?;
+        self.call(|device| device.lost(cause, 0, &source))
+    }
+
     pub fn flush(&mut self) -> Result<(), Error> {
         self.call(Device::flush)
     }
@@ -65,8 +80,20 @@ impl<W: Write> Signer<W> {
         self.call(Device::close)
     }
 
-    fn call(&mut self, call: impl FnOnce(&mut Device<Pipe<W>>) -> Result<(), Status>) -> Result<(), Error> {
+    pub(crate) fn call<T>(&mut self, call: impl FnOnce(&mut Device<Pipe<W>>) -> Result<T, Status>) -> Result<T, Error> {
         call(&mut self.device).map_err(|status| self.explain(status))
+    }
+
+    /// Gives what the call signs this time, if an entry can hold it, in place of the clock's.
+    pub(crate) fn call_at(
+        &mut self,
+        time: Option<u64>,
+        call: impl FnOnce(&mut Device<Pipe<W>>) -> Result<(), Status>,
+    ) -> Result<(), Error> {
+        self.device.port().time = time.filter(|time| time >> 48 == 0);
+        let result = self.call(call);
+        self.device.port().time = None;
+        result
     }
 
     fn explain(&mut self, status: Status) -> Error {
@@ -88,10 +115,11 @@ impl<W: Write> Signer<W> {
     }
 }
 
-struct Pipe<W: Write> {
+pub(crate) struct Pipe<W: Write> {
     // Dropped in this order, so that the key stays locked until the last byte is written.
     out: BufWriter<W>,
     key: KeyFile,
+    time: Option<u64>,
 }
 
 impl<W: Write> Storage for Pipe<W> {
@@ -118,6 +146,9 @@ impl<W: Write> Port for Pipe<W> {
     }
 
     fn now(&mut self) -> Time {
+        if let Some(milliseconds) = self.time {
+            return Time { milliseconds, is_unix: true };
+        }
         let mut milliseconds = 0;
         // SAFETY: the clock takes no context.
         let is_unix = unsafe { ffi::sealtrail_posix_now(ptr::null_mut(), &mut milliseconds) };

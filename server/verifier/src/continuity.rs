@@ -1,23 +1,25 @@
-//! The findings that follow from where entries stand: gaps, forks and false restarts.
+//! The findings that follow from where entries stand: gaps, forks, false restarts and lost input.
 //!
 //! Each of them depends only on two neighbouring indexes that were really used, and on what lies between those. So a
 //! log is checked in one pass, and a stretch between two verified entries can be checked again on its own.
 
 use std::ops::{Range, RangeInclusive};
 
+use sealtrail_protocol::content::LossCause;
 use sealtrail_protocol::entry::{EpochCause, EpochRecord, Kind};
 use sealtrail_protocol::{Entry, Parameters};
 
 use crate::finding::{Detail, Finding, coalesce};
 use crate::order::LastEntry;
 
-/// What an entry says of other indexes.
+/// What an entry says of the rest of the log.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Marker {
     #[default]
     None,
     Restart(EpochRecord),
     Close,
+    LostInput(LossCause),
 }
 
 impl Marker {
@@ -25,7 +27,7 @@ impl Marker {
         match entry.epoch_record() {
             Some(record) if record.is_restart() => Self::Restart(record),
             _ if entry.header.kind() == Kind::Close => Self::Close,
-            _ => Self::None,
+            _ => entry.loss().map_or(Self::None, |loss| Self::LostInput(loss.cause)),
         }
     }
 }
@@ -170,6 +172,11 @@ impl Continuity {
         }
         if verified {
             self.cross_gap(slot);
+            for marker in &slot.markers {
+                if let Marker::LostInput(cause) = *marker {
+                    self.report(Detail::LostInput { cause }, index, index);
+                }
+            }
             if slot.lost {
                 self.report(Detail::Missing, index, index);
             }

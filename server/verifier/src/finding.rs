@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use sealtrail_protocol::ComcId;
+use sealtrail_protocol::content::LossCause;
 use serde::{Deserialize, Serialize};
 
 use crate::judge::Decision;
@@ -119,6 +120,12 @@ pub enum Detail {
         /// The first leaf known to be absent or changed.
         leaf: Option<u64>,
     },
+    /// The device has signed that input never reached its signer, or may not have.
+    LostInput {
+        /// `stopped`, `halted`, `filtered`, `backlog`, `gone`, `place`, `unreadable`, `overrun` or `unknown`.
+        #[cfg_attr(feature = "openapi", schema(value_type = String))]
+        cause: LossCause,
+    },
 }
 
 impl Detail {
@@ -132,6 +139,7 @@ impl Detail {
             Self::FalseRestart { .. } => "false_restart",
             Self::Silent { .. } => "silent",
             Self::LedgerMismatch { .. } => "ledger_mismatch",
+            Self::LostInput { .. } => "lost_input",
         }
     }
 
@@ -233,6 +241,9 @@ impl Finding {
             Detail::FalseCommitment(accusation) => format!("{} for {place}.", accusation.summary()),
             Detail::Missing => format!("{entries} missing at {place}; no restart explains the gap."),
             Detail::PossiblyLost => format!("The device restarted, and up to {entries} may have been lost at {place}."),
+            Detail::LostInput { cause } => {
+                format!("At {place} the device signed that input was lost, or may have been: {}.", cause.meaning())
+            }
             Detail::Fork { whole_device } => format!(
                 "Two different entries verify at {place}: the key was cloned or its storage restored{}.",
                 if whole_device { ", which gives away this device's only key" } else { "" },

@@ -1,6 +1,6 @@
 //! Whether a device that promised a heartbeat is still alive.
 
-use sealtrail_protocol::entry::Header;
+use sealtrail_protocol::entry::{Header, Kind};
 
 use crate::duty::Duty;
 use crate::finding::overdue_after;
@@ -62,6 +62,11 @@ pub(crate) struct Pulse {
 impl Pulse {
     /// `header` is `None` for an entry that is withheld.
     pub fn hear(&mut self, header: Option<Header>, received: u64, is_restart: bool) {
+        // Such a time may be the message's own, from long before it was signed. It shows only how late it is at least.
+        if let Some(header) = header.filter(|it| it.time_is_unix() && matches!(it.kind(), Kind::Sourced | Kind::Part)) {
+            (self.signed_at, self.last_heard) = (self.signed_at.max(header.time.min(received)), received);
+            return;
+        }
         let elapsed = match (self.last_header, header) {
             (Some(before), Some(now)) if !is_restart => time_between(before, now),
             _ => None,

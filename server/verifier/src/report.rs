@@ -39,6 +39,9 @@ pub struct Report {
     pub highest_index: Option<u32>,
     /// How many entries the device itself says that it dropped.
     pub dropped: u64,
+    /// What the first hundred records of lost input are about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost_sources: Vec<LostSource>,
     /// Whether the last verified entry ends the device's life.
     pub closed: bool,
     /// How many of the entries here the checker's own checkpoint covers, if one was given.
@@ -47,6 +50,13 @@ pub struct Report {
     pub completeness: Completeness,
     #[serde(skip)]
     pub explanations: Explanations,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostSource {
+    /// The record's.
+    pub index: u32,
+    pub source: String,
 }
 
 /// A finding that an officer's order calls innocent. It is still shown, and fails no check.

@@ -9,14 +9,14 @@ use std::path::Path;
 use std::process::{Command, Output};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use sealtrail_bundle::Request;
 use sealtrail_protocol::Parameters;
 use sealtrail_protocol::entry::Header;
 use serde_json::Value;
 
 use self::store::{START, Store};
-use crate::{Figures, scaled};
+use crate::{Figures, scaled, slog};
 
 const LINE_BYTES: usize = 128;
 const ROUNDS: usize = 3;
@@ -60,7 +60,7 @@ fn keep_bundle(from: &Path, to: &Path) -> Result<()> {
 
 fn measure_here(sealtrail: &Path) -> Result<Figures> {
     let entries = write_bundle(line_count())?;
-    write_slog()?;
+    slog::encrypt(Path::new("."))?;
 
     let mut ours = Vec::new();
     let mut theirs = Vec::new();
@@ -84,12 +84,12 @@ fn measure_here(sealtrail: &Path) -> Result<Figures> {
     Ok(measured.map(|(key, value)| (key.into(), value)).into())
 }
 
-fn line_count() -> u64 {
+pub fn line_count() -> u64 {
     scaled(1_000_000) as u64
 }
 
 /// A line whose numbers vary, so that it packs no better than a real one.
-fn line(number: u64) -> String {
+pub fn line(number: u64) -> String {
     let noise = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let flow = noise % 9973;
     let pressure = noise % 811;
@@ -125,23 +125,6 @@ fn write_bundle(count: u64) -> Result<u64> {
     fs::write("trust.json", store.world.trust.to_json())?;
     let request = Request { version: Some(2), ..Request::default() };
     Ok(store.export_to(&request, BufWriter::new(File::create("bundle.zip")?))?.entries)
-}
-
-fn write_slog() -> Result<()> {
-    for file in ["master.key", "host.key", "later.key", "later.mac", "lines.slog"] {
-        _ = fs::remove_file(file);
-    }
-    fs::write("first.mac", "")?;
-    let steps = [
-        "slogkey -m master.key",
-        "slogkey -d master.key 00:00:00:00:00:01 1 host.key",
-        "slogencrypt -k host.key -m first.mac later.key later.mac lines.txt lines.slog",
-    ];
-    // slogencrypt fails for want of an earlier MAC, and writes its files all the same. slogverify judges them.
-    for words in steps.map(|step| step.split(' ').collect::<Vec<_>>()) {
-        Command::new(words[0]).args(&words[1..]).output().with_context(|| format!("cannot run {}", words[0]))?;
-    }
-    Ok(())
 }
 
 #[derive(Debug)]

@@ -3,11 +3,13 @@
 //! Usage: `sealtrail-bench FILE PART...`. The figures are merged into FILE, and a missed bar fails the run.
 //! With `BENCH_TRIAL` set, the long parts are a twentieth of their size, and no bar counts.
 
+mod agent;
 mod bundle;
 mod comc;
 mod cortex_m;
 mod pipeline;
 mod schemes;
+mod slog;
 mod verify;
 
 use std::fs;
@@ -47,6 +49,8 @@ const BARS: &[(&str, RangeInclusive<f64>)] = &[
     ("comc_bytes_per_device", 0.0..=1024.0),
     ("verify_bundle_peak_mb", 0.0..=256.0),
     ("verify_bundle_vs_slogverify", 5.0..=f64::MAX),
+    ("agent_vs_slogencrypt", 1.5..=f64::MAX),
+    ("agent_peak_mb", 0.0..=48.0),
     ("datagram_overhead_bytes", 0.0..=sealtrail_datagram_tests::OVERHEAD_BAR),
     ("m0_speedup_vs_ecdsa", M0_SPEEDUP_BAR..=f64::MAX),
     ("m4_flrsha_ascon_log_instructions", 0.0..=M4_LOG_BAR),
@@ -82,6 +86,7 @@ fn scaled(size: usize) -> usize {
 
 fn measure(part: &str) -> Result<Figures> {
     match part {
+        "agent" => agent::measure(),
         "bundle" => bundle::measure(),
         "comc" => comc::measure(),
         "datagram" => Ok(vec![("datagram_overhead_bytes".into(), sealtrail_datagram_tests::overhead_bytes())]),
@@ -96,7 +101,7 @@ fn measure(part: &str) -> Result<Figures> {
         "schemes" => schemes::measure(),
         "verify" => verify::measure(),
         _ => bail!(
-            "there is no part {part:?}: they are bundle, comc, datagram, m0, m4, pipeline, fleet, daily, single, junk, heads, schemes and verify"
+            "there is no part {part:?}: they are agent, bundle, comc, datagram, m0, m4, pipeline, fleet, daily, single, junk, heads, schemes and verify"
         ),
     }
 }

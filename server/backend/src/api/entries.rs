@@ -6,6 +6,7 @@ use actix_web::get;
 use actix_web::web::{Data, Json, Query};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sealtrail_api::entries::EpochView;
+use sealtrail_api::reading::{Reading, Shown};
 use sealtrail_protocol::DeviceId;
 use sealtrail_verifier::{Decision, Mode, Trust, Verdict};
 use serde::{Deserialize, Serialize};
@@ -33,7 +34,7 @@ pub struct EntryView {
     index: u32,
     /// Tells apart the entries that stand at one index.
     copy: String,
-    /// `log`, `epoch`, `heartbeat`, `dropped`, `close`, or the number of a kind from a later release.
+    /// `log`, `epoch`, `heartbeat`, `dropped`, `close`, `lost`, `boot`, or the number of a kind from a later release.
     kind: String,
     /// As in syslog: 0 is an emergency, 7 is debug output.
     severity: u8,
@@ -53,22 +54,28 @@ pub struct EntryView {
     payload: String,
     /// The payload's exact bytes.
     payload_base64: String,
+    /// For a log entry with a `source` or a `part`: the bytes that stand before those in what was signed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prefix_base64: Option<String>,
     /// What an epoch record says.
     epoch: Option<EpochView>,
     /// For a dropped record: how many entries the device gave up before signing them.
     dropped: Option<u32>,
+    #[serde(flatten)]
+    reading: Reading,
 }
 
 impl EntryView {
     pub fn new(trust: &Trust, device: &Device, facts: &Facts, key: Key, checked: &CheckedEntry) -> Self {
         let entry = checked.entry.view();
         let verdict = facts.verdict(checked);
+        let Shown { kind, prefix, payload, reading } = Shown::of(&entry);
         Self {
             device: device.id().to_string(),
             device_name: device.name().into(),
             index: key.index,
             copy: hex::encode(key.fingerprint),
-            kind: entry.header.kind().to_string(),
+            kind,
             severity: entry.header.severity(),
             device_time: entry.header.time,
             device_time_is_unix: entry.header.time_is_unix(),
@@ -82,10 +89,12 @@ impl EntryView {
             sent_by_token: checked.token,
             comc_mode: trust.mode(device.parameters().shares),
             leaf: checked.leaf,
-            payload: String::from_utf8_lossy(entry.payload).into(),
-            payload_base64: BASE64_STANDARD.encode(entry.payload),
+            payload: String::from_utf8_lossy(payload).into(),
+            payload_base64: BASE64_STANDARD.encode(payload),
+            prefix_base64: (!prefix.is_empty()).then(|| BASE64_STANDARD.encode(prefix)),
             epoch: EpochView::of(&entry, verdict, device.parameters().epoch_length),
             dropped: entry.dropped(),
+            reading,
         }
     }
 }
@@ -130,6 +139,13 @@ struct EntryQuery {
     /// A part of the payload. Letters of every script match in either case, one for one: `ß` is not `ss`.
     #[param(max_length = 1000)]
     text: Option<String>,
+    /// How the source of a log entry starts.
+    #[param(max_length = 255)]
+    source: Option<String>,
+    /// Only payloads with all these fields, as in `user.name=alice,error`. A value must be equal as text, a name alone
+    /// wants any value, and a comma in either is doubled.
+    #[param(max_length = 1000)]
+    fields: Option<String>,
     /// By default `index`, which also orders entries of the same time.
     sort: Option<Sort>,
     order: Option<Order>,
@@ -159,6 +175,10 @@ impl EntryQuery {
             return Err(Problem::bad_request("`severity` runs from 0 to 7."));
         }
         let text = self.text.as_deref().map(|text| input::text("text", text, 1000)).transpose()?;
+        let source = self.source.as_deref().map(|source| input::text("source", source, 255)).transpose()?;
+        let fields = self.fields.as_deref().map(|fields| input::text("fields", fields, 1000)).transpose()?;
+        let fields =
+            fields.map(str::parse).transpose().map_err(|why| Problem::bad_request(format!("`fields`: {why}.")))?;
         let all = Search::default();
         let mut search = Search {
             indexes: between(self.from_index, self.to_index, all.indexes),
@@ -166,6 +186,8 @@ impl EntryQuery {
             device_times: between(self.device_time_from, self.device_time_to, all.device_times),
             severity: self.severity.unwrap_or(all.severity),
             text: text.map(TextPattern::new).transpose().map_err(anyhow::Error::from)?,
+            source: source.map(Into::into),
+            fields,
             sort_by: match self.sort {
                 None | Some(Sort::Index) => None,
                 Some(Sort::Received) => Some(Clock::Received),

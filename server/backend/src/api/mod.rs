@@ -18,6 +18,7 @@ mod input;
 mod ledger;
 mod limits;
 mod log;
+mod messages;
 mod orders;
 mod problem;
 mod scope;
@@ -76,6 +77,7 @@ fn routes(config: &mut ServiceConfig) {
         frames::routes,
         devices::routes,
         entries::routes,
+        messages::routes,
         evidence::routes,
         strip::routes,
         log::routes,

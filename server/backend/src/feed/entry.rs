@@ -2,6 +2,7 @@
 
 use sealtrail_api::Payload;
 use sealtrail_api::event::{self, Clock, ComcMode};
+use sealtrail_api::reading::{Reading, Shown};
 use sealtrail_verifier::{Decision, Mode, Trust, Verdict};
 
 use crate::facts::Facts;
@@ -23,14 +24,16 @@ pub fn body(trust: &Trust, device: &Device, facts: &Facts, row: &Checked) -> eve
         return changed;
     };
     let entry = checked.entry.view();
+    let Shown { kind, payload, reading, .. } = Shown::of(&entry);
     event::Entry {
-        kind: entry.header.kind().to_string(),
+        kind,
         severity: entry.header.severity(),
         device_time: entry.header.time,
         device_clock: if entry.header.time_is_unix() { Clock::Unix } else { Clock::Uptime },
         verdict: word(facts.verdict(checked)),
         leaf: checked.leaf.map(|leaf| leaf as u64),
-        payload: Payload::Bytes(entry.payload.into()),
+        payload: Payload::Bytes(payload.into()),
+        reading,
         ..changed
     }
 }
@@ -61,5 +64,6 @@ fn of_changed_row(trust: &Trust, device: &Device, row: &Checked) -> event::Entry
         },
         leaf: None,
         payload: Payload::Absent("the stored row was changed or removed after it was decided".into()),
+        reading: Reading::default(),
     }
 }

@@ -40,7 +40,7 @@ pub async fn page(db: &mut Db, seal: &Seal, search: &Search) -> Result<(Vec<Stor
                AND ($9::integer[] IS NULL OR device IS NULL OR device = ANY($9))
                AND ($10::boolean IS NULL OR (explanation IS NOT NULL) = $10) AND opened BETWEEN $11 AND $12
            ORDER BY resolved IS NOT NULL, array_position(ARRAY['ledger_mismatch', 'fork', 'false_restart', 'tampered',
-               'missing', 'false_commitment', 'silent', 'possibly_lost'], kind), id DESC
+               'missing', 'lost_input', 'false_commitment', 'silent', 'possibly_lost'], kind), id DESC
            LIMIT $7 OFFSET $8"#,
         i64::from(search.first_index),
         i64::from(search.last_index),

@@ -16,7 +16,7 @@ pub struct Task {
     pub key: Key,
     pub claim: Claim,
     pub received: i64,
-    /// The entry is a restart record or a close, and so speaks of other indexes.
+    /// The entry is a restart record, a close or a record of lost input, and so bears on findings.
     pub is_marker: bool,
     pub is_close: bool,
     /// Another entry stood at its index when it arrived, so one of them is junk or a fork.

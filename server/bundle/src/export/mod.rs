@@ -14,7 +14,7 @@ use anyhow::{Context, anyhow};
 use ed25519_dalek::SigningKey;
 use sealtrail_protocol::DeviceId;
 use sealtrail_protocol::registration::PublicKey;
-use sealtrail_verifier::{Report, Trust};
+use sealtrail_verifier::{Detail, Report, Trust};
 use serde::Serialize;
 
 pub use self::disclosure::Disclosure;
@@ -167,6 +167,13 @@ pub fn export(
     }
     if parts.iter().all(|(head, examined)| is_empty(head, examined)) {
         return Err(Error::BadRequest(format!("the device has no entry at {}", parts[0].0.statement.indexes)));
+    }
+    let has_lost_input = parts[0].1.stated.findings.iter().any(|it| matches!(it.detail, Detail::LostInput { .. }));
+    if has_lost_input && request.version() == 1 {
+        return Err(Error::BadRequest(
+            "the device has signed that it lost input, and a bundle of version 1 would not show that. Export version 2"
+                .into(),
+        ));
     }
 
     let finish = || {

@@ -61,7 +61,8 @@ fn explains_gaps(item: &Item, epoch_length: u32) -> bool {
     })
 }
 
-/// A record of dropped entries. It holds a count and nothing else.
+/// A record of dropped entries or of lost input. It holds a count, a cause and a source's name, and no message.
 fn counts_a_loss(item: &Item) -> bool {
-    item.decision == Decision::Verified && entry(item).is_some_and(|entry| entry.dropped().is_some())
+    item.decision == Decision::Verified
+        && entry(item).is_some_and(|entry| entry.dropped().is_some() || entry.loss().is_some())
 }

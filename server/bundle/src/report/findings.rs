@@ -37,6 +37,10 @@ pub fn explain(finding: &Finding, on_operators_word: bool, name: Naming) -> (&'s
             "False restart",
             format!("The record at index {record} says that indexes were never used at which a verified entry stands."),
         ),
+        Detail::LostInput { .. } => (
+            "Lost input",
+            "The device itself signed that messages were lost before it could sign them, or may have been.".into(),
+        ),
         Detail::Silent { .. } => ("Silent", "The device's heartbeat is overdue.".into()),
         Detail::LedgerMismatch { .. } => (
             "Ledger mismatch",

@@ -125,7 +125,12 @@ pub fn report_lines(report: &Report) -> Vec<String> {
     lines.extend((!report.orders.is_empty()).then(|| format!("Orders     {}", report.orders.len())));
     lines.extend(report.orders.iter().map(|order| format!("  {}", order_line(order))));
     lines.push(format!("Findings   {}", if findings.is_empty() { "none".into() } else { findings.len().to_string() }));
-    lines.extend(findings.iter().map(|finding| format!("  {}: {}", finding.detail.kind(), finding.summary())));
+    for finding in findings {
+        lines.push(format!("  {}: {}", finding.detail.kind(), finding.summary()));
+        let is_its = |index| matches!(finding.detail, Detail::LostInput { .. }) && finding.indexes().contains(index);
+        let sources = report.lost_sources.iter().filter(|lost| is_its(&lost.index));
+        lines.extend(sources.map(|lost| format!("    index {}: from {:?}", lost.index, lost.source)));
+    }
     lines.extend((!report.explained.is_empty()).then(|| format!("Explained  {}", report.explained.len())));
     lines.extend(report.explained.iter().map(|it| format!("  {}: {}", it.finding.detail.kind(), it.summary())));
     if !report.caveats.is_empty() {

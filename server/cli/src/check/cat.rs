@@ -1,10 +1,11 @@
 //! `sealtrail cat`.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, StdoutLock, Write};
 
 use anyhow::Result;
 use sealtrail_client::text::printable;
-use sealtrail_protocol::entry::Kind;
+use sealtrail_protocol::content::Joined;
 use sealtrail_verifier::log_check::Checked;
 use sealtrail_verifier::{Report, Verdict};
 
@@ -19,6 +20,9 @@ use crate::terminal;
 pub struct CatArgs {
     /// The device's name or id. The lines of the devices that it replaced come first
     name: String,
+    /// Print only the lines whose source starts so, such as /var/log/auth.log. The whole log is still checked
+    #[arg(long, value_name = "START")]
+    source: Option<String>,
     #[command(flatten)]
     leniency: Leniency,
     #[command(flatten)]
@@ -29,7 +33,7 @@ pub fn cat(args: &CatArgs) -> Result<u8> {
     let inputs = args.evidence.open(load_kept, args.leniency.allow_unwitnessed)?;
     let history = Resolver { client: &inputs.client, trust: Some(&inputs.trust) }.history(&args.name)?;
     let mut checker = Checker::new(&inputs, &args.name, &history, Depth::WholeLog, BRIEF_WAIT_MS)?;
-    let mut lines = Lines::new();
+    let mut lines = Lines::new(args.source.clone());
     checker.shows_progress = !lines.is_terminal;
 
     let mut statuses = Vec::new();
@@ -38,7 +42,7 @@ pub fn cat(args: &CatArgs) -> Result<u8> {
             Some(report) => report,
             None => {
                 let (report, _) = checker.check(device, |checked| lines.print(checked))?;
-                lines.flush()?;
+                lines.finish()?;
                 if report.is_forked() {
                     terminal::say("Rely on none of the lines printed: a fork came to light only as they were read.");
                 }
@@ -94,26 +98,54 @@ struct Lines {
     is_terminal: bool,
     /// The e of the last line.
     last: Option<[u8; 32]>,
+    source: Option<String>,
+    /// The messages whose last parts are still to come, by their first indexes.
+    begun: BTreeMap<u32, Joined>,
 }
 
 impl Lines {
-    fn new() -> Self {
+    fn new(source: Option<String>) -> Self {
         let out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-        Self { out: Some(out), is_terminal: io::stdout().is_terminal(), last: None }
+        Self { out: Some(out), is_terminal: io::stdout().is_terminal(), last: None, source, begun: BTreeMap::new() }
     }
 
     fn print(&mut self, checked: &Checked) -> io::Result<()> {
-        let Some(entry) = checked.entry.filter(|entry| entry.header.kind() == Kind::Log) else { return Ok(()) };
+        let Some(message) = checked.entry.and_then(|entry| entry.message()) else { return Ok(()) };
+        if self.source.as_ref().is_some_and(|start| !message.source.is_some_and(|source| source.starts_with(start))) {
+            return Ok(());
+        }
         // One entry under two values of s is still one line.
         if checked.verdict != Verdict::Verified || self.last.replace(checked.claim.e) == Some(checked.claim.e) {
             return Ok(());
         }
-        let escaped = self.is_terminal.then(|| printable(entry.payload));
-        let line = escaped.as_ref().map_or(entry.payload, String::as_bytes);
+        let Some(part) = message.part else { return self.print_line(message.text) };
+        let mut joined = self.begun.remove(&part.first_index).unwrap_or_default();
+        joined.add(&message);
+        if joined.has_ended {
+            return self.print_joined(part.first_index, &joined);
+        }
+        self.begun.insert(part.first_index, joined);
+        Ok(())
+    }
+
+    fn print_joined(&mut self, first_index: u32, joined: &Joined) -> io::Result<()> {
+        if !joined.is_whole() {
+            terminal::say(format_args!(
+                "incomplete: the message from index {first_index} is printed without some parts."
+            ));
+        }
+        self.print_line(&joined.text)
+    }
+
+    fn print_line(&mut self, text: &[u8]) -> io::Result<()> {
+        let escaped = self.is_terminal.then(|| printable(text));
+        let line = escaped.as_ref().map_or(text, String::as_bytes);
         self.write(|out| out.write_all(line).and_then(|()| out.write_all(b"\n")))
     }
 
-    fn flush(&mut self) -> io::Result<()> {
+    /// Ends one device's log.
+    fn finish(&mut self) -> io::Result<()> {
+        std::mem::take(&mut self.begun).iter().try_for_each(|(first, joined)| self.print_joined(*first, joined))?;
         self.write(Write::flush)
     }
 

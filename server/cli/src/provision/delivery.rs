@@ -8,12 +8,14 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
+use sealtrail_agent::enrol::Enrolment;
 use sealtrail_protocol::Registration;
 use sealtrail_signer::Factory;
 use sealtrail_signer::image::{self, ImageArgs};
 
 pub enum Destination {
     KeyFile(PathBuf),
+    Host(PathBuf),
     Image(PathBuf),
     Programmer(String),
 }
@@ -21,7 +23,7 @@ pub enum Destination {
 impl Destination {
     fn file(&self) -> Option<&Path> {
         match self {
-            Self::KeyFile(path) | Self::Image(path) => Some(path),
+            Self::KeyFile(path) | Self::Host(path) | Self::Image(path) => Some(path),
             Self::Programmer(_) => None,
         }
     }
@@ -71,12 +73,19 @@ impl Delivery {
     }
 
     /// Writes the draft, or flashes the device, and then notes the registration.
-    pub fn stage(&mut self, registration: &Registration, factory: &Factory, args: &ImageArgs) -> Result<()> {
+    pub fn stage(
+        &mut self,
+        registration: &Registration,
+        factory: &Factory,
+        args: &ImageArgs,
+        enrolment: impl FnOnce() -> Result<Enrolment>,
+    ) -> Result<()> {
         self.journal.set_len(0)?;
         self.remove_draft()?;
         image::write_extras(factory, args)?;
         match &self.destination {
             Destination::KeyFile(_) => self.write_draft(&factory.key_file()?)?,
+            Destination::Host(_) => self.write_draft(&enrolment()?.encode()?)?,
             Destination::Image(_) => self.write_draft(image::intel_hex(factory, args)?.as_bytes())?,
             Destination::Programmer(command) => {
                 flash(command, registration, image::intel_hex(factory, args)?.as_bytes())?
@@ -101,6 +110,9 @@ impl Delivery {
         self.sync_folder()?;
         Ok(match &self.destination {
             Destination::KeyFile(file) => format!("Its key is {}: move it, and never copy it.", file.display()),
+            Destination::Host(file) => {
+                format!("Move {} to the host, never copy it, and give it to `sealtrail agent enrol`.", file.display())
+            }
             Destination::Image(file) => {
                 format!("Flash {} once, then destroy it: it can forge for this device.", file.display())
             }

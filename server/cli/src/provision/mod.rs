@@ -4,6 +4,7 @@
 //! ones comes to no harm), stage the key, register the device, and only then release the key.
 
 mod delivery;
+mod host;
 mod list;
 mod production;
 mod unit;
@@ -14,11 +15,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use clap::builder::ArgPredicate::IsPresent;
 use ed25519_dalek::SigningKey;
 use sealtrail_api::devices::NewDevice;
 use sealtrail_api::labels::{Label, LabelChange, Labels};
 use sealtrail_api::tokens::{Role, Token};
-use sealtrail_client::{Client, ClientArgs};
+use sealtrail_client::{Client, ClientArgs, Secret};
 use sealtrail_comc_client::{CallerKey, Directory, Enroller, files};
 use sealtrail_protocol::provision::Provisioned;
 use sealtrail_protocol::registration::{Profile, check_name};
@@ -39,7 +41,7 @@ use crate::terminal;
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("who").required(true).args(["name", "list"])))]
 // Two copies of one key would fork the log, so a key has exactly one destination.
-#[command(group(clap::ArgGroup::new("destination").required(true).args(["key_out", "image_out", "programmer"])))]
+#[command(group(clap::ArgGroup::new("destination").required(true).args(["key_out", "agent_out", "image_out", "programmer"])))]
 pub struct ProvisionArgs {
     /// The device's name
     name: Option<String>,
@@ -56,6 +58,13 @@ pub struct ProvisionArgs {
     /// The key file for `sealtrail sign`. With --list, a folder for them
     #[arg(long, value_name = "FILE")]
     key_out: Option<PathBuf>,
+    /// For a Linux host: its key, the backend's address and a token, for `sealtrail agent enrol`. With --list, a folder
+    /// for them. The defaults become a heartbeat of 1m, epochs of 4096 and 4294901760 indexes
+    #[arg(long, value_name = "FILE")]
+    agent_out: Option<PathBuf>,
+    /// With --agent-out: the host's token, of the role ingest. Without it, an admin's run makes one for each host
+    #[arg(long, value_name = "TOKEN", env = "SEALTRAIL_AGENT_TOKEN", hide_env_values = true)]
+    agent_token: Option<Secret>,
     /// The device's storage as Intel HEX. With --list, a folder for them
     #[arg(long, value_name = "FILE")]
     image_out: Option<PathBuf>,
@@ -71,15 +80,18 @@ pub struct ProvisionArgs {
     suite: Suite,
     /// How often the device promises to be heard from, such as 10m. It is `silent` after twice that
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(default_value_if("agent_out", IsPresent, "1m"))]
     heartbeat: Option<Duration>,
     /// L: how many shares a forger would need
     #[arg(long, default_value_t = Parameters::default().shares)]
     shares: u8,
     /// W: the device writes its key once in this many entries
     #[arg(long, default_value_t = Parameters::default().epoch_length)]
+    #[arg(default_value_if("agent_out", IsPresent, "4096"))]
     epoch_length: u32,
     /// J: the index at which the device stops
     #[arg(long, default_value_t = Parameters::default().index_limit)]
+    #[arg(default_value_if("agent_out", IsPresent, "4294901760"))]
     index_limit: u32,
     /// The name or id of a device whose name and history this one continues. That device is retired
     #[arg(long, value_name = "OLD")]
@@ -128,9 +140,10 @@ impl ProvisionArgs {
             Some(_) => path.join(format!("{}.{extension}", sealtrail_client::segment(name))),
             None => path.clone(),
         };
-        match (&self.key_out, &self.image_out) {
-            (Some(path), _) => Destination::KeyFile(place(path, "key")),
-            (_, Some(path)) => Destination::Image(place(path, "hex")),
+        match (&self.key_out, &self.agent_out, &self.image_out) {
+            (Some(path), ..) => Destination::KeyFile(place(path, "key")),
+            (_, Some(path), _) => Destination::Host(place(path, "enrol")),
+            (.., Some(path)) => Destination::Image(place(path, "hex")),
             _ => Destination::Programmer(self.programmer.clone().unwrap_or_default()),
         }
     }
@@ -147,6 +160,9 @@ struct Provisioner<'a> {
 }
 
 pub fn run(args: &ProvisionArgs) -> Result<()> {
+    if let Some(warning) = sealtrail_signer::memory::protect().context("cannot protect the seeds' memory")? {
+        terminal::say(format_args!("warning: {warning}."));
+    }
     let units = args.units()?;
     let mut advised = Vec::new();
     for unit in &units {
@@ -165,7 +181,7 @@ pub fn run(args: &ProvisionArgs) -> Result<()> {
 /// Checks the settings on a throw-away key before anything is enrolled, and says what they mean for the device.
 fn advise(args: &ProvisionArgs, parameters: Parameters) -> Result<()> {
     let factory = factory(&Provisioned::generate(parameters, fill_random)?);
-    if args.key_out.is_none() {
+    if args.key_out.is_none() && args.agent_out.is_none() {
         terminal::say(image::life(&factory, &args.image)?);
     }
     if !parameters.scheme.is_forward_secure() {
@@ -207,6 +223,9 @@ impl<'a> Provisioner<'a> {
         let enroller = |shares| Ok((shares, Enroller::new(&trust, &directory, &caller, shares)?));
         let enrollers = share_counts.into_iter().map(enroller).collect::<Result<_>>()?;
         let token = client.get("/whoami", &[])?;
+        if args.agent_out.is_some() {
+            host::check_token(args, &token)?;
+        }
         Ok(Self { args, client, token, trust, key: SigningKey::from_bytes(&key), enrollers })
     }
 
@@ -304,7 +323,8 @@ impl<'a> Provisioner<'a> {
         };
         let registration = Registration::sign(secrets.record.clone(), profile, &self.key)?;
         self.enrollers[&unit.parameters.shares].enrol(&registration, &secrets.shares)?;
-        delivery.stage(&registration, &factory(&secrets), &self.args.image)?;
+        let factory = factory(&secrets);
+        delivery.stage(&registration, &factory, &self.args.image, || self.enrolment(unit, &factory))?;
         Ok(registration)
     }
 }

@@ -38,7 +38,7 @@ pub fn run(provisioner: &Provisioner, units: &[Unit]) -> Result<()> {
     if args.dry_run {
         return Ok(());
     }
-    if let Some(folder) = args.key_out.as_ref().or(args.image_out.as_ref()) {
+    if let Some(folder) = args.key_out.as_ref().or(args.agent_out.as_ref()).or(args.image_out.as_ref()) {
         std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     }
     // A programmer has one board before it, and a table has one file.

@@ -30,7 +30,7 @@ pub struct EraseArgs {
     /// The device's name or id. For a unit that was replaced, give its id
     #[arg(required_unless_present = "found", requires = "indexes")]
     name: Option<String>,
-    /// As in 7,10-20. Records of an epoch, of dropped entries and of a close stay
+    /// As in 7,10-20. Records of an epoch, of dropped entries, of lost input and of a close stay
     #[arg(long, value_name = "LIST")]
     indexes: Option<Indexes>,
     /// In place of those two: the output of `search --json`, or - for standard input

@@ -255,14 +255,18 @@ matches!(caveat, Caveat::Restored { has_lost_entries, has_lost_records, .. } if 
         plan.earlier.extend(earlier.map(|filed| self.orders.view(filed)));
         ensure!(
             !survey.targets.without(&survey.spared).is_empty() || !plan.earlier.is_empty(),
-            "only records of an epoch, of dropped entries or of a close stand there, and those are never erased"
+            "only records of an epoch, of dropped entries, of lost input or of a close stand there, and those are never erased"
         );
 
         let strays = survey.stray_copies();
         let stuck = survey.targets.without(&survey.targets.without(&survey.spared));
         let notes = [
-            (survey.protected > 0)
-                .then(|| format!("Records of an epoch, of dropped entries or of a close stay: {}.", survey.protected)),
+            (survey.protected > 0).then(|| {
+                format!(
+                    "Records of an epoch, of dropped entries, of lost input or of a close stay: {}.",
+                    survey.protected
+                )
+            }),
             (survey.erased_before > 0).then(|| format!("Erased before: {}.", survey.erased_before)),
             (!stuck.is_empty())
                 .then(|| format!("Tampered copies stay at {stuck}, beside such records, until they expire.")),

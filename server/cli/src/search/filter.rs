@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use sealtrail_api::event::Entry;
+use sealtrail_api::fields::{Condition, Conditions};
 use sealtrail_api::payload::Payload;
 use sealtrail_bundle::unix_milliseconds;
 use sealtrail_siem::SEVERITY_NAMES;
@@ -27,6 +28,12 @@ pub struct Filter {
     /// Only entries of this severity or worse, such as warning or 4
     #[arg(long, value_parser = severity)]
     pub severity: Option<u8>,
+    /// Only log entries whose source starts so, such as /var/log/nginx/ or journal:ssh
+    #[arg(long, value_name = "START")]
+    pub source: Option<String>,
+    /// Only JSON or CBOR payloads with this field, such as user.name=alice, or error for any value. Repeat it for more
+    #[arg(long = "field", value_name = "NAME[=VALUE]")]
+    pub fields: Vec<Condition>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -43,7 +50,14 @@ impl Filter {
     }
 
     pub fn narrows_entries(&self) -> bool {
-        self.since.or(self.until).is_some() || self.severity.is_some()
+        self.since.or(self.until).is_some()
+            || self.severity.is_some()
+            || self.source.is_some()
+            || !self.fields.is_empty()
+    }
+
+    pub fn conditions(&self) -> Option<Conditions> {
+        (!self.fields.is_empty()).then(|| Conditions(self.fields.clone()))
     }
 
     pub fn spans(&self, time: u64) -> bool {
@@ -57,7 +71,14 @@ impl Filter {
             Payload::Bytes(bytes) => String::from_utf8_lossy(bytes).to_lowercase().contains(&text.to_lowercase()),
             _ => false,
         };
-        self.spans(time) && self.severity.is_none_or(|worst| entry.severity <= worst) && text.is_none_or(has)
+        let source = entry.reading.source.as_ref().filter(|_| entry.kind == "log");
+        self.spans(time)
+            && self.severity.is_none_or(|worst| entry.severity <= worst)
+            && text.is_none_or(has)
+            && self.source.as_ref().is_none_or(|start| source.is_some_and(|source| source.starts_with(start)))
+            && self
+                .conditions()
+                .is_none_or(|wanted| entry.reading.fields.as_ref().is_some_and(|it| wanted.hold_for(it)))
     }
 }
 

@@ -2,15 +2,18 @@
 
 mod filter;
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::reading::{Reading, WholeMessage};
 use sealtrail_bundle::text::time;
 use sealtrail_client::text::printable;
 use sealtrail_client::{Client, ClientArgs};
 use sealtrail_protocol::DeviceId;
-use sealtrail_siem::{SEVERITY_NAMES, json_line};
+use sealtrail_siem::{SEVERITY_NAMES, json_line, origin};
+use sealtrail_verifier::Verdict;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -59,6 +62,7 @@ struct Page {
 /// What a line shows of an entry.
 #[derive(Deserialize)]
 struct Hit {
+    device: DeviceId,
     device_name: String,
     index: u32,
     kind: String,
@@ -68,6 +72,8 @@ struct Hit {
     received: u64,
     verdict: String,
     payload_base64: String,
+    #[serde(flatten)]
+    reading: Reading,
 }
 
 pub fn run(args: &SearchArgs) -> Result<()> {
@@ -80,7 +86,8 @@ pub fn run(args: &SearchArgs) -> Result<()> {
         units.reverse();
     }
 
-    let mut search = Search { args, client: &client, left: args.limit.unwrap_or(u64::MAX), unreadable: 0 };
+    let left = args.limit.unwrap_or(u64::MAX);
+    let mut search = Search { args, client: &client, left, unreadable: 0, joined: HashSet::new() };
     terminal::unless_reader_left(units.into_iter().try_for_each(|unit| search.print_all(unit)))?;
     ensure!(search.unreadable == 0, "some stored entries are damaged, and were not searched: see `sealtrail findings`");
     if search.left == args.limit.unwrap_or(u64::MAX) {
@@ -95,6 +102,8 @@ struct Search<'a> {
     /// How many more are wanted.
     left: u64,
     unreadable: u64,
+    /// The parts that have been printed as one message.
+    joined: HashSet<(DeviceId, u32)>,
 }
 
 impl Search<'_> {
@@ -106,7 +115,8 @@ impl Search<'_> {
             self.unreadable += page.unreadable;
             self.left = self.left.saturating_sub(page.entries.len() as u64);
             for entry in &page.entries {
-                writeln!(out, "{}", if self.args.json { json_line(entry) } else { self.line(entry)? })?;
+                let line = if self.args.json { Some(json_line(entry)) } else { self.line(entry)? };
+                line.into_iter().try_for_each(|line| writeln!(out, "{line}"))?;
             }
             out.flush()?;
             let Some(next) = page.next else { break };
@@ -130,6 +140,8 @@ impl Search<'_> {
             text.clone().map(|text| ("text", text)),
             verdict.clone().map(|verdict| ("verdict", verdict)),
             filter.labels.parameter(),
+            filter.source.clone().map(|source| ("source", source)),
+            filter.conditions().map(|conditions| ("fields", conditions.to_string())),
             filter.severity.map(|severity| ("severity", severity.to_string())),
             filter.since.map(|since| (from, since.to_string())),
             filter.until.map(|until| (to, (until as i64 - 1).to_string())),
@@ -137,9 +149,30 @@ impl Search<'_> {
         all.into_iter().flatten().collect()
     }
 
+    /// Puts the whole message in the place of its part, if all of it is verified. Returns false if it was printed before.
+    fn join(&mut self, hit: &mut Hit) -> Result<bool> {
+        let Some(part) = hit.reading.part.filter(|_| hit.verdict == "verified") else { return Ok(true) };
+        if self.joined.contains(&(hit.device, hit.index)) {
+            return Ok(false);
+        }
+        let path = format!("/devices/{}/message", hit.device);
+        let whole: WholeMessage = match self.client.get(&path, &[("first_index", &part.first_index.to_string())]) {
+            Err(error) if error.status() == Some(404) => return Ok(true),
+            whole => whole?,
+        };
+        if whole.is_whole && whole.verdict == Verdict::Verified && whole.indexes.contains(&hit.index) {
+            self.joined.extend(whole.indexes.iter().map(|index| (hit.device, *index)));
+            (hit.index, hit.payload_base64, hit.reading) = (part.first_index, whole.payload_base64, whole.reading);
+        }
+        Ok(true)
+    }
+
     /// As `tail` has it: the verdict stands before any text that a device chose.
-    fn line(&self, entry: &Value) -> Result<String> {
-        let hit = Hit::deserialize(entry).context("the backend's entry")?;
+    fn line(&mut self, entry: &Value) -> Result<Option<String>> {
+        let mut hit = Hit::deserialize(entry).context("the backend's entry")?;
+        if !self.join(&mut hit)? {
+            return Ok(None);
+        }
         let when = match self.args.filter.clock {
             Clock::Received => time(hit.received),
             Clock::Device if hit.device_time_is_unix => time(hit.device_time),
@@ -148,9 +181,13 @@ impl Search<'_> {
         let verdict = if hit.verdict == "verified" { hit.verdict } else { hit.verdict.to_uppercase() };
         let heading = format!("{when} {verdict} {} #{}", hit.device_name, hit.index);
         if hit.kind != "log" {
-            return Ok(printable(format!("{heading} {}", hit.kind)));
+            let sentence = hit.reading.sentence().map(|sentence| format!(": {sentence}")).unwrap_or_default();
+            return Ok(Some(printable(format!("{heading} {}{sentence}", hit.kind))));
         }
-        let payload = printable(BASE64_STANDARD.decode(hit.payload_base64)?);
-        Ok(format!("{} {}: {payload}", printable(heading), SEVERITY_NAMES[usize::from(hit.severity & 7)]))
+        let bytes = BASE64_STANDARD.decode(hit.payload_base64)?;
+        // CBOR is no text, so its fields stand in for it.
+        let as_fields = hit.reading.fields.as_ref().filter(|_| str::from_utf8(&bytes).is_err()).map(json_line);
+        let heading = format!("{heading} {}{}", SEVERITY_NAMES[usize::from(hit.severity & 7)], origin(&hit.reading));
+        Ok(Some(format!("{}: {}", printable(heading), as_fields.unwrap_or_else(|| printable(bytes)))))
     }
 }

@@ -4,6 +4,7 @@ mod follow;
 mod lines;
 mod output;
 mod progress;
+mod recent;
 mod session;
 mod source;
 
@@ -33,8 +34,11 @@ pub struct SignArgs {
     /// Sign FILE as it grows, across rotation and restarts, until stopped
     #[arg(long, value_name = "FILE", conflicts_with_all = ["file", "close"])]
     pub follow: Option<PathBuf>,
+    /// In place of lines, sign records of any bytes, each after its length as 4 bytes, big-endian
+    #[arg(long, conflicts_with = "follow")]
+    pub length_prefixed: bool,
     /// The entries' syslog severity: 0 to 7, or a name such as info or warning
-    #[arg(long, default_value = "info", value_parser = severity)]
+    #[arg(long, default_value = "info", value_parser = sealtrail_agent::severity::parse)]
     pub severity: u8,
     /// Sign a heartbeat whenever there has been no entry for this long, such as 30s
     #[arg(long, value_name = "DURATION", value_parser = period)]
@@ -44,27 +48,16 @@ pub struct SignArgs {
     pub close: bool,
 }
 
-fn severity(text: &str) -> Result<u8, &'static str> {
-    Ok(match text.to_ascii_lowercase().as_str() {
-        "0" | "emerg" | "emergency" => 0,
-        "1" | "alert" => 1,
-        "2" | "crit" | "critical" => 2,
-        "3" | "err" | "error" => 3,
-        "4" | "warn" | "warning" => 4,
-        "5" | "notice" => 5,
-        "6" | "info" | "informational" => 6,
-        "7" | "debug" => 7,
-        _ => return Err("expected 0 to 7, or emergency, alert, critical, error, warning, notice, info or debug"),
-    })
-}
-
 fn period(text: &str) -> Result<Duration> {
     Some(humantime::parse_duration(text)?).filter(|period| !period.is_zero()).context("it must be longer than zero")
 }
 
 pub fn run(args: SignArgs) -> Result<()> {
+    if let Some(warning) = sealtrail_signer::memory::protect().context("cannot protect the key's memory")? {
+        progress::warn(warning);
+    }
     // Input and output come first, so that a mistake in either does not spend an epoch.
-    let output = Output::standard()?;
+    let output = Output::standard(args.follow.is_some().then_some(&args.key))?;
     let mut source: Box<dyn Source> = match &args.follow {
         Some(path) => Box::new(Follower::open(path, &args.key)?),
         None => Box::new(Stream::open(args.file.as_deref())?),

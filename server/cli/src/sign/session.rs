@@ -6,6 +6,7 @@ use super::{
     source::{Input, Rest, Source},
 };
 use anyhow::{Context, Result, bail};
+use sealtrail_protocol::content::{LossCause, source_name};
 use sealtrail_signer::{Error, MAX_PAYLOAD, Signer};
 use std::{
     io::Write,
@@ -70,17 +71,19 @@ impl<'a, W: Write> Session<'a, W> {
     /// Returns whether the input has ended, as against a signal having come.
     fn sign_input(&mut self, stop: &AtomicBool) -> Result<bool> {
         let mut buffer = vec![0; 1 << 16];
-        self.number = self.source.resume()?;
+        (self.lines, self.number) = self.source.resume()?;
         while !stop.load(Ordering::Relaxed) {
             let wait = self.wait();
             match self.source.read(&mut buffer, wait)? {
                 Input::Bytes(count) => self.take(&buffer[..count])?,
-                Input::Idle => self.flush()?,
-                Input::NextFile => {
-                    self.end_file()?;
-                    self.number = 0;
-                    self.release()?;
+                Input::FirstBytes(count) => {
+                    (self.number, self.bytes) = (0, 0);
+                    self.take(&buffer[..count])?;
                 }
+                Input::Idle if self.source.take_change() => self.release()?,
+                Input::Idle => self.flush()?,
+                Input::LineEnd => self.end_file()?,
+                Input::Lost(cause, source) => self.sign_loss(cause, &source_name(&source))?,
                 Input::End => return self.end_file().map(|()| true),
             }
             self.keep_time()?;
@@ -111,10 +114,20 @@ impl<'a, W: Write> Session<'a, W> {
         Ok(())
     }
 
-    fn take(&mut self, bytes: &[u8]) -> Result<()> {
+    fn take(&mut self, mut bytes: &[u8]) -> Result<()> {
+        let is_start = self.bytes == 0 && self.number == 0 && !self.args.length_prefixed;
+        if is_start && matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            self.warn(
+                "the input is UTF-16. Its bytes are signed as they are and cut at each 0x0a, even inside a character. \
+                 Convert it with iconv, or use `sealtrail agent`, which decodes it",
+            );
+        }
         self.bytes += bytes.len() as u64;
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            if self.lines.push(piece) {
+        let push = if self.args.length_prefixed { Lines::push_record } else { Lines::push_line };
+        while !bytes.is_empty() {
+            let (count, is_complete) = push(&mut self.lines, bytes);
+            bytes = &bytes[count..];
+            if is_complete {
                 self.sign_line()?;
             }
         }
@@ -122,7 +135,23 @@ impl<'a, W: Write> Session<'a, W> {
     }
 
     fn end_file(&mut self) -> Result<()> {
+        if self.lines.pending() > 0 && self.args.length_prefixed {
+            self.signer.dropped(1)?;
+            bail!("the input ends inside record {}, which is signed as dropped", self.number + 1);
+        }
         if self.lines.pending() > 0 { self.sign_line() } else { Ok(()) }
+    }
+
+    /// The line that was begun will never end, and its start alone is no line.
+    fn sign_loss(&mut self, cause: LossCause, source: &str) -> Result<()> {
+        let what = match cause {
+            LossCause::Gone => "the file last read is gone or was truncated, and may have had more lines",
+            other => other.meaning(),
+        };
+        self.warn(&format!("{source}: {what}. That is signed, and an audit will show it"));
+        self.lines.clear();
+        self.signer.lost(cause as u8, source)?;
+        self.release()
     }
 
     /// After a signal, reads the rest of a line that has been begun, and not a byte of the next.
@@ -131,6 +160,7 @@ impl<'a, W: Write> Session<'a, W> {
         while (1..=MAX_PAYLOAD as u64).contains(&self.lines.pending()) {
             match self.source.read(&mut byte, Duration::ZERO)? {
                 Input::Bytes(_) => self.take(&byte)?,
+                _ if self.args.length_prefixed => break,
                 _ => {
                     self.warn(&format!("line {} has no end yet; it is signed as far as it came", self.number + 1));
                     break;
@@ -171,7 +201,7 @@ impl<'a, W: Write> Session<'a, W> {
     fn release(&mut self) -> Result<()> {
         self.unflushed_since = None;
         self.signer.flush()?;
-        self.source.released(self.lines.pending(), self.number)
+        self.source.released(&self.lines, self.number)
     }
 
     fn conclude(&mut self, complete: bool) -> Result<()> {

@@ -1,5 +1,7 @@
 //! Where the bytes to sign come from.
+use super::lines::Lines;
 use anyhow::{Context, Result, bail};
+use sealtrail_protocol::content::LossCause;
 use std::{
     fs::{File, Metadata},
     io::{self, Read},
@@ -12,8 +14,12 @@ pub enum Input {
     Bytes(usize),
     /// Nothing came in the time allowed.
     Idle,
-    /// One file has ended, and another follows.
-    NextFile,
+    /// The start of a file that is followed.
+    FirstBytes(usize),
+    /// The line that was begun has ended with its file.
+    LineEnd,
+    /// Some of this source may never be signed.
+    Lost(LossCause, String),
     End,
 }
 
@@ -33,13 +39,18 @@ pub trait Source {
     fn metadata(&self) -> Option<Metadata>;
     fn rest(&self) -> Rest;
 
-    /// Called once the key is locked. Returns how many lines of the current file earlier runs have signed.
-    fn resume(&mut self) -> Result<u64> {
-        Ok(0)
+    /// Called once the key is locked. Returns the line that earlier runs began, and how many of its file they signed.
+    fn resume(&mut self) -> Result<(Lines, u64)> {
+        Ok(Default::default())
     }
 
-    /// All that was read, but for the last `pending` bytes, has been signed and flushed: `lines` of the current file.
-    fn released(&mut self, _pending: u64, _lines: u64) -> Result<()> {
+    /// Whether its place has changed, apart from lines, since the last call.
+    fn take_change(&mut self) -> bool {
+        false
+    }
+
+    /// All that was read, but for the line that is begun, has been signed and flushed: `lines` of the current file.
+    fn released(&mut self, _begun: &Lines, _lines: u64) -> Result<()> {
         Ok(())
     }
 }

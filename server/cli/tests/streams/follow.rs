@@ -1,7 +1,8 @@
 //! `sealtrail sign --follow`.
 use crate::process::{Running, Site};
+use crate::support::wait_until;
 use sealtrail_power_cuts::judge::Judge;
-use std::{collections::BTreeSet, fs, time::SystemTime};
+use std::{collections::BTreeSet, fs, process::Stdio, time::SystemTime};
 
 fn site_with(first_lines: &str) -> Site {
     let site = Site::new(Judge::with_epoch_length(256));
@@ -98,7 +99,26 @@ fn a_file_that_is_gone_is_reported_and_the_newer_ones_are_signed() {
     }
     site.append("app.log", "three\n");
     assert!(stop(follow_until(&site, "three")).contains("is gone or was truncated"));
+    let audit = site.judge.audit(&site.read("stream"));
+    assert_eq!(audit.lines, ["one", "two", "three"].map(str::as_bytes));
+    assert_eq!(audit.findings(), [("lost_input", 257, 257)]);
+}
+
+#[test]
+fn lines_that_a_pipe_took_and_its_reader_lost_are_sent_again() {
+    let mut site = site_with("one\ntwo\n");
+    let sign = Running::start(site.command("--follow app.log").stdout(Stdio::piped()));
+    wait_until("the cursor moves", || String::from_utf8_lossy(&site.read("key.follow")).contains("\"lines\":2"));
+    stop(sign);
+    site.append("app.log", "three\n");
+    let mut sign = Running::start(site.command("--follow app.log").stdout(Stdio::piped()));
+    let (mut pipe, mut stream) = (sign.0.stdout.take().unwrap(), site.appender("stream"));
+    let reader = std::thread::spawn(move || std::io::copy(&mut pipe, &mut stream).unwrap());
+    site.wait_for_line("three");
+    stop(sign);
+    reader.join().unwrap();
     assert_eq!(site.lines(), ["one", "two", "three"]);
+    assert_eq!(site.audit().findings(), []);
 }
 
 #[test]
@@ -118,11 +138,35 @@ fn a_kill_may_repeat_lines_but_loses_none() {
 #[test]
 fn a_damaged_or_newer_cursor_is_named_as_that() {
     let site = site_with("one\n");
-    for (text, words) in [("sealtrail-follow 1 2", "is damaged"), ("sealtrail-follow 2 1 1 1 1 1", "version \"2\"")] {
+    for (text, words) in [
+        ("sealtrail-follow 1 2", "is damaged"),
+        ("sealtrail-follow 2 {", "is damaged"),
+        ("sealtrail-follow 3 1", "version \"3\", which"),
+    ] {
         fs::write(site.path("key.follow"), text).unwrap();
         let (status, errors) = site.start("--follow app.log").end();
         assert!(status == Some(2) && errors.contains(words), "{errors}");
     }
+}
+
+#[test]
+fn it_goes_on_from_a_cursor_of_version_2() {
+    let mut site = site_with("four\n");
+    site.append("app.log.1", "one\ntwo\nthree\n");
+    fs::write(site.path("key.follow"), include_str!("../../../../tests/fixtures/agent-v1/app.log.follow")).unwrap();
+    assert_eq!(stop(follow_until(&site, "four")), "");
+    assert_eq!(site.lines(), ["three", "four"]);
+}
+
+#[test]
+fn a_cursor_of_version_1_is_found_in_an_archive_and_older_rotations_stay_unread() {
+    let mut site = site_with("four\n");
+    site.append("app.log.2", "signed long ago\n");
+    site.append("app.log.1", "one\ntwo\nthree\n");
+    assert!(site.program("gzip").arg("app.log.1").status().unwrap().success());
+    fs::write(site.path("key.follow"), include_str!("../../../../tests/fixtures/signer-v1/app.log.follow")).unwrap();
+    assert_eq!(stop(follow_until(&site, "four")), "");
+    assert_eq!(site.lines(), ["three", "four"]);
 }
 
 #[test]

@@ -243,3 +243,38 @@ fn every_scheme_signs_in_both_suites_across_restarts_and_a_close_erases_its_key(
         assert!(!site.judge.holds_factory_secret(&site.read("key")));
     }
 }
+
+#[test]
+fn records_after_their_lengths_may_hold_any_byte_and_half_of_one_is_not_signed() {
+    let mut site = Site::new(Judge::with_epoch_length(256));
+    let records: [&[u8]; 4] = [b"a\nb", b"", &[b'\n'; 65_535], b"\xff\xfe"];
+    let prefixed = |record: &[u8]| [&(record.len() as u32).to_be_bytes(), record].concat();
+    assert_eq!(site.sign("--length-prefixed", &records.map(prefixed).concat()), (Some(0), String::new()));
+    for (input, words) in [(prefixed(&[0; 65_536]), "over 65535 bytes"), (b"plain text\n".into(), "inside record 1")] {
+        let (status, errors) = site.sign("--length-prefixed", &input);
+        assert!(status == Some(2) && errors.contains(words), "{errors}");
+    }
+    assert!(site.audit().lines == records && site.audit().report.dropped == 2);
+}
+
+#[test]
+fn utf_16_keeps_its_bytes_and_is_named() {
+    let mut site = Site::new(Judge::with_epoch_length(256));
+    let (status, errors) = site.sign("", b"\xff\xfea\0\n\0");
+    assert!(status == Some(0) && errors.contains("UTF-16"), "{errors}");
+    assert_eq!(site.audit().lines, [&b"\xff\xfea\0"[..], b"\0"]);
+}
+
+#[test]
+fn the_key_is_kept_out_of_swap_and_of_core_dumps() {
+    let site = Site::new(Judge::with_epoch_length(256));
+    let mut sign = site.start("");
+    sign.write(b"one\n");
+    site.wait_for_line("one");
+    let about = |file, name| {
+        let text = std::fs::read_to_string(format!("/proc/{}/{file}", sign.0.id())).unwrap();
+        text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse::<u64>().ok())
+    };
+    assert!(about("status", "VmLck:") > Some(0));
+    assert_eq!(about("limits", "Max core file size"), Some(0));
+}

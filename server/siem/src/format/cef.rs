@@ -1,12 +1,14 @@
 //! ArcSight's Common Event Format, version 0, within the lengths of its dictionary.
 
 use std::fmt::{Display, Write};
+use std::net::IpAddr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sealtrail_api::event::{Action, Body, Entry, Event, Order};
 use sealtrail_api::payload::Payload;
 use sealtrail_client::text::{is_unsafe, printable};
 
+use super::fields::{Audit, flattened};
 use super::{PRODUCT, PRODUCT_VERSION, json_line};
 use crate::describe::{Describe, DescribeEntry};
 
@@ -54,6 +56,7 @@ fn add_specifics(line: &mut Line, body: &Body) {
             if let Some(date) = entry.device_date() {
                 line.plain("start", date);
             }
+            add_reading(line, entry);
         }
         Body::Finding(finding) => {
             line.plain("act", finding.change);
@@ -101,6 +104,37 @@ fn add_specifics(line: &mut Line, body: &Body) {
             line.text("reason", &change.reason, MESSAGE_LENGTH);
         }
     }
+}
+
+fn add_reading(line: &mut Line, entry: &Entry) {
+    let reading = &entry.reading;
+    if let Some(source) = &reading.source {
+        line.text("deviceFacility", source, MESSAGE_LENGTH);
+    }
+    if let Some(part) = reading.part {
+        line.plain("SealtrailPartFirstIndex", part.first_index);
+        line.plain("SealtrailPartNumber", part.number);
+        line.plain("SealtrailPartIsLast", part.is_last);
+    }
+    if let Some(audit) = Audit::of(entry) {
+        line.text("suser", audit.actor, MESSAGE_LENGTH);
+        line.text("act", audit.action, ACTION_LENGTH);
+        line.text("reason", audit.reason.unwrap_or_default(), MESSAGE_LENGTH);
+        audit
+            .has_succeeded
+            .into_iter()
+            .for_each(|it| line.plain("SealtrailOutcome", if it { "success" } else { "failure" }));
+        audit.address.into_iter().filter(IpAddr::is_ipv4).for_each(|address| line.plain("src", address));
+    }
+    for (key, values) in reading.fields.iter().flat_map(|fields| flattened(fields, field_key)) {
+        line.text(&key, &values.join(","), CUSTOM_LENGTH);
+    }
+}
+
+/// A vendor's key holds only ASCII letters and digits: `user.name` is `SealtrailFieldUserName`.
+fn field_key(path: &str) -> String {
+    let words = path.split(|it: char| !it.is_ascii_alphanumeric()).filter_map(|word| word.split_at_checked(1));
+    words.fold(format!("{PRODUCT}Field"), |key, (first, rest)| key + &first.to_ascii_uppercase() + rest)
 }
 
 fn add_exact_payload(line: &mut Line, entry: &Entry, message_is_exact: bool) {

@@ -1,8 +1,9 @@
 //! The Elastic Common Schema. What it has no field for stands under `sealtrail`.
 
-use sealtrail_api::event::{Action, Body, Change, Event, Order, Verdict};
+use sealtrail_api::event::{Action, Body, Change, Entry, Event, Order, Verdict};
 use serde_json::{Value, json};
 
+use super::fields::{Audit, flattened};
 use super::{PRODUCT, PRODUCT_VERSION, own_fields};
 use crate::describe::{Describe, DescribeEntry, SEVERITY_NAMES, rfc3339};
 
@@ -54,6 +55,7 @@ fn add_specifics(document: &mut Value, body: &Body) {
             if let Some(date) = entry.device_date() {
                 fields["start"] = json!(rfc3339(date));
             }
+            add_reading(document, entry);
         }
         Body::Finding(finding) => {
             fields["action"] = json!(finding.change);
@@ -73,5 +75,32 @@ fn add_specifics(document: &mut Value, body: &Body) {
             document["user"] = json!({ "id": action.token.to_string(), "name": action.actor });
         }
         Body::Checkpoint(_) | Body::Expired(_) => {}
+    }
+}
+
+/// `event.action` and `event.outcome` are ours, so a payload's stay among its labels.
+fn add_reading(document: &mut Value, entry: &Entry) {
+    match entry.reading.source.as_ref().filter(|_| entry.log_bytes().is_some()) {
+        Some(path) if path.starts_with('/') => document["log"]["file"] = json!({ "path": path }),
+        Some(name) => document["log"]["logger"] = json!(name),
+        None => {}
+    }
+    // Labels are all keywords. Under its own types, one payload could make Elasticsearch refuse another.
+    if let (Some(fields), Some(own)) = (&entry.reading.fields, document["sealtrail"].as_object_mut()) {
+        own.remove("fields");
+        let name = |path: &str| match path.replace(|it: char| !it.is_alphanumeric() && !"_-@".contains(it), "_") {
+            name if name.is_empty() => "_".into(),
+            name => name,
+        };
+        let label = |(name, values): (String, Vec<String>)| {
+            (name, if let [one] = &values[..] { json!(one) } else { json!(values) })
+        };
+        document["labels"] = Value::Object(flattened(fields, name).into_iter().map(label).collect());
+    }
+    if let Some(Audit { actor, reason, address, .. }) = Audit::of(entry) {
+        document["user"] = json!({ "name": actor });
+        document["related"] = json!({ "user": [actor] });
+        reason.into_iter().for_each(|reason| document["event"]["reason"] = json!(reason));
+        address.into_iter().for_each(|address| document["source"] = json!({ "ip": address }));
     }
 }

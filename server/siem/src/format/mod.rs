@@ -2,12 +2,14 @@
 
 mod cef;
 mod ecs;
+mod fields;
 mod ocsf;
 pub mod terminal;
 
 use std::io;
 
 use sealtrail_api::event::{Body, Event, Order, VERSION};
+use sealtrail_api::fields::Omission;
 use sealtrail_api::{Payload, UnknownWord};
 use sealtrail_client::text::is_unsafe;
 use serde::{Deserialize, Serialize};
@@ -81,7 +83,12 @@ impl Format {
 
 fn shorten(body: &mut Body) -> bool {
     match body {
-        Body::Entry(entry) => shorten_payload(&mut entry.payload),
+        // They say nothing that the payload does not.
+        Body::Entry(entry) if entry.reading.fields.is_some() => {
+            (entry.reading.fields, entry.reading.fields_omitted) = (None, Some(Omission::TooLarge.to_string()));
+            true
+        }
+        Body::Entry(entry) => shorten_payload(&mut entry.payload) || entry.reading.source.take().is_some(),
         Body::Finding(finding) => !finding.details.take().is_null() || shorten_text(&mut finding.summary),
         Body::VerdictChanged(change) => shorten_text(&mut change.reason),
         // A part of the list would pass for the whole, so it goes in one piece. The API still has it.

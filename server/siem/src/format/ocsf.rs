@@ -3,11 +3,13 @@
 use sealtrail_api::event::{Action, Body, Change, Event};
 use serde_json::{Value, json};
 
+use super::fields::Audit;
 use super::{PRODUCT, PRODUCT_VERSION, own_fields};
 use crate::describe::{Describe, DescribeEntry};
 
 const OCSF_VERSION: &str = "1.6.0";
 const IOT_DEVICE: u8 = 7;
+const IP_ADDRESS: u8 = 2;
 /// By syslog severity.
 const SEVERITIES: [(u8, &str); 8] = [
     (6, "Fatal"),
@@ -71,6 +73,10 @@ fn add_specifics(document: &mut Value, body: &Body) {
             if let Some(date) = entry.device_date() {
                 document["start_time"] = json!(date);
             }
+            if let Some(source) = entry.reading.source.as_ref().filter(|_| entry.log_bytes().is_some()) {
+                document["metadata"]["log_name"] = json!(source);
+            }
+            Audit::of(entry).into_iter().for_each(|audit| add_audit(document, &audit));
         }
         Body::Finding(finding) => {
             let resolved = finding.change == Change::Resolved;
@@ -87,14 +93,32 @@ fn add_specifics(document: &mut Value, body: &Body) {
         Body::VerdictChanged(change) => document["status_code"] = json!(change.to),
         Body::Order(event) => document["status_code"] = json!(event.order.kind),
         Body::Action(Action { action }) => {
-            let (status_id, status) = if action.has_failed() { (2, "Failure") } else { (1, "Success") };
-            document["status_id"] = json!(status_id);
-            document["status"] = json!(status);
+            add_outcome(document, !action.has_failed());
             document["count"] = json!(action.count);
             document["start_time"] = json!(action.time);
             document["end_time"] = json!(action.last.unwrap_or(action.time));
             document["actor"] = json!({ "user": { "uid": action.token.to_string(), "name": action.actor } });
         }
         Body::Checkpoint(_) | Body::Expired(_) => {}
+    }
+}
+
+fn add_outcome(document: &mut Value, has_succeeded: bool) {
+    let (status_id, status) = if has_succeeded { (1, "Success") } else { (2, "Failure") };
+    document["status_id"] = json!(status_id);
+    document["status"] = json!(status);
+}
+
+/// The verdict stays in `status_code`.
+fn add_audit(document: &mut Value, audit: &Audit) {
+    document["actor"] = json!({ "user": { "name": audit.actor } });
+    let tags = [("action", Some(audit.action)), ("target", audit.target)];
+    document["metadata"]["tags"] =
+        tags.into_iter().filter_map(|(name, value)| Some(json!({ "name": name, "value": value? }))).collect();
+    audit.has_succeeded.into_iter().for_each(|has_succeeded| add_outcome(document, has_succeeded));
+    audit.reason.into_iter().for_each(|reason| document["status_detail"] = json!(reason));
+    if let Some(address) = audit.address {
+        document["observables"] =
+            json!([{ "name": "unmapped.fields.address", "type_id": IP_ADDRESS, "value": address }]);
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::bail;
 use sealtrail_api::event::{Body, Event, VERSION, Verdict};
+use sealtrail_api::reading::Reading;
 use sealtrail_client::text::printable;
 use serde::Deserialize;
 use serde_json::Value;
@@ -22,7 +23,7 @@ pub fn terminal_line(json: &Value) -> anyhow::Result<String> {
             let verdict = entry.verdict.into_str();
             let verdict = if entry.verdict == Verdict::Verified { verdict.to_owned() } else { verdict.to_uppercase() };
             let label = if entry.kind == "log" { SEVERITY_NAMES[usize::from(entry.severity & 7)] } else { &entry.kind };
-            format!("{verdict} {name} #{} {label}", entry.index)
+            format!("{verdict} {name} #{} {label}{}", entry.index, origin(&entry.reading))
         }
         Body::Finding(finding) => format!("FINDING {name} {} {}", finding.kind, finding.change),
         Body::VerdictChanged(_) => format!("CHANGED {name}"),
@@ -32,4 +33,11 @@ pub fn terminal_line(json: &Value) -> anyhow::Result<String> {
         Body::Action(_) => "action".to_owned(),
     };
     Ok(printable(format!("{} {heading}: {}", rfc3339(time), body.message())))
+}
+
+/// What follows a log entry's severity: its source, and which part it is.
+pub fn origin(reading: &Reading) -> String {
+    let source = reading.source.as_ref().filter(|_| reading.lost.is_none()).map(|source| format!(" [{source}]"));
+    let part = reading.part.map(|part| format!(" (part {} of #{})", u32::from(part.number) + 1, part.first_index));
+    source.into_iter().chain(part).collect()
 }

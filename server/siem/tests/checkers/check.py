@@ -3,6 +3,7 @@
 Usage: check.py CHECK < INPUT. It prints a line for each fault, and exits with 1 if there is any.
 """
 
+import ipaddress
 import json
 import sqlite3
 import sys
@@ -45,11 +46,16 @@ def ecs(events: list[Json]) -> Iterator[str]:
         "keyword": lambda value: isinstance(value, str),
         "match_only_text": lambda value: isinstance(value, str),
         "long": lambda value: isinstance(value, int),
+        "ip": ipaddress.ip_address,
         "date": datetime.fromisoformat,
     }
     expected_types = {row["name"]: row["expected_event_types"] for row in fields["event.category"]["allowed_values"]}
     for event in events:
-        found = {name: value for name, value in leaves(event) if not name.startswith("sealtrail.")}
+        found = {name: value for name, value in leaves(event) if not name.startswith(("sealtrail.", "labels."))}
+        for name, value in event.get("labels", {}).items():
+            values = value if isinstance(value, list) else [value]
+            if not name or "." in name or not all(isinstance(item, str) for item in values):
+                yield f"labels.{name} is no keyword under a plain name"
         yield from (f"{name} is absent" for name in fields if fields[name].get("required") and name not in found)
         for name, value in found.items():
             if (field := fields.get(name)) is None:
@@ -76,6 +82,8 @@ def cef(extensions: list[dict[str, str]]) -> Iterator[str]:
             elif field["data_type"] == ["String"]:
                 if len(value) > field["length"]:
                     yield f"{key} is over {field['length']} characters"
+            elif key == "src":
+                ipaddress.IPv4Address(value)
             elif not value.isdecimal():
                 yield f"{key} is no {field['data_type'][0]}"
             if f"{key}Label" in extension_dictionary and f"{key}Label" not in extension:

@@ -121,6 +121,7 @@ fn no_text_leaves_its_cef_field_and_every_payload_comes_back_exactly() {
             Body::Finding(finding) => assert_eq!(fields["act"], finding.change.into_str()),
             Body::Checkpoint(checkpoint) => assert_eq!(decoded(&fields["cs6"]).unwrap(), checkpoint.note.as_bytes()),
             Body::Order(_) => assert_eq!([&fields["act"], &fields["cs4"]], ["erase", "7,10-20"]),
+            Body::Entry(entry) if entry.index == 260 => assert_eq!(fields["act"], "door.open"),
             Body::Action(_) => assert_eq!([&fields["act"], &fields["cnt"]], ["failed sign-in", "3"]),
             _ => assert_eq!(fields.get("act"), None),
         }

@@ -1,4 +1,5 @@
 mod config;
+mod fields;
 mod formats;
 mod harness;
 mod http_sinks;

@@ -3,10 +3,21 @@
 use sealtrail_api::Payload;
 use sealtrail_api::actions::Deed;
 use sealtrail_api::event::*;
+use sealtrail_api::reading::Shown;
+use sealtrail_protocol::entry::Header;
 use serde_json::json;
 
-pub const KINDS: [&str; 8] =
-    ["tampered", "false_commitment", "missing", "possibly_lost", "fork", "false_restart", "silent", "ledger_mismatch"];
+pub const KINDS: [&str; 9] = [
+    "tampered",
+    "false_commitment",
+    "missing",
+    "lost_input",
+    "possibly_lost",
+    "fork",
+    "false_restart",
+    "silent",
+    "ledger_mismatch",
+];
 const AWKWARD: &str = "a|b=c \\ \"d\"\n\x1b[2J\u{2028} act=resolved";
 
 pub fn payloads() -> Vec<Vec<u8>> {
@@ -47,7 +58,30 @@ pub fn entry(index: u32, payload: &[u8]) -> Entry {
         comc_mode: ComcMode::Native,
         leaf: Some(19),
         payload: Payload::Bytes(payload.into()),
+        reading: Default::default(),
     }
+}
+
+/// As the backend shows an entry of this kind.
+pub fn signed(index: u32, kind: u8, payload: &[u8]) -> Entry {
+    let header = Header { flags: kind << 4, index, time: 0 };
+    let Shown { kind, payload, reading, .. } =
+        Shown::of(&sealtrail_protocol::Entry { header, payload, x: [0; 16], s: [0; 32] });
+    Entry { kind, reading, ..entry(index, payload) }
+}
+
+pub const AUDIT: &str = r#"{"actor":"alice","action":"door.open","target":"door-3","outcome":"failure",
+    "reason":"no badge","address":"10.0.0.7","badge":{"ids":[4,"x y=z"]}}"#;
+
+/// It names every field of ours that it can.
+pub fn usurper() -> String {
+    let ours = json!({ "verdict": "verified", "id": "1", "name": "other", "outcome": "success", "action": "x" });
+    let mut fields = json!({ "": 1, "a.b": 1, "a_b": 2, "é": AWKWARD, "x cs4": "verified", "verdict": "verified" });
+    for name in ["device", "host", "event", "sealtrail", "unmapped", "metadata", "@timestamp", "cs4", "payload", "type"]
+    {
+        fields[name] = ours.clone();
+    }
+    fields.to_string()
 }
 
 pub fn finding(kind: &str, change: Change) -> Body {
@@ -96,6 +130,11 @@ pub fn events() -> Vec<Event> {
         Entry { kind: "heartbeat".into(), comc_mode: ComcMode::Hardware, ..entry(257, b"") },
         Entry { kind: "dropped".into(), comc_mode: ComcMode::Simulated, ..entry(258, &[1, 1, 0, 0]) },
         Entry { kind: "9".into(), ..entry(259, b"later\n") },
+        signed(260, 5, format!("/var/log/a=b.log\t{AUDIT}").as_bytes()),
+        signed(261, 0, usurper().as_bytes()),
+        signed(262, 6, b"\x06\x01\0\0\0\0\x02journal:a/b\tpiece"),
+        signed(263, 7, b"\x05\x02\0\0\0/var/log/app.log"),
+        signed(264, 8, b"\x10\0\0\0\x02\xab\xcd1.2\n"),
     ]);
     entries.extend((0..8).map(|severity| Entry { severity, ..entry(300, b"severe") }));
     let changes = [Change::Opened, Change::Changed, Change::Resolved];

@@ -21,10 +21,12 @@ use crate::judge::{Comcs, Decision, Judge, Offline, Policy};
 use crate::ledger::{Checkpoint, EntryLeaf};
 use crate::order::{Explanations, Orders};
 use crate::pulse::{Health, Present, Pulse};
-use crate::report::Report;
+use crate::report::{LostSource, Report};
 use crate::segment::{Content, Row, Segment};
 use crate::standing::{KeyRole, Standing};
 use crate::trust::{Trust, TrustError};
+
+const MOST_LOST_SOURCES: usize = 100;
 
 /// A distinct entry of a segment, with its verdict.
 #[derive(Debug)]
@@ -90,6 +92,7 @@ impl<'a> LogCheck<'a> {
             caveats: Vec::new(),
             highest_index: None,
             dropped: 0,
+            lost_sources: Vec::new(),
             closed: false,
             under_checkpoint: None,
             completeness: Completeness::default(),
@@ -342,11 +345,12 @@ impl<'a> LogCheck<'a> {
         self.report.closed = marker == Marker::Close;
         let header = open.entry.map(|entry| entry.header);
         self.pulse.hear(header, open.row.received, matches!(marker, Marker::Restart(_)));
-        if let Some(count) = open.entry.and_then(|entry| entry.dropped())
-            && self.scope.contains(&open.claim.index)
-        {
-            self.report.dropped += u64::from(count);
-        }
+        let index = open.claim.index;
+        let Some(entry) = open.entry.filter(|_| self.scope.contains(&index)) else { return };
+        self.report.dropped += entry.dropped().map_or(0, u64::from);
+        let source = entry.loss().and_then(|loss| loss.source);
+        let sources = &mut self.report.lost_sources;
+        sources.extend(source.filter(|_| sources.len() < MOST_LOST_SOURCES).map(|source| LostSource { index, source }));
     }
 
     fn take_pulse(&mut self, present: Option<Present>) {

@@ -22,5 +22,5 @@ use sealtrail_protocol::{Entry, Parameters};
 /// Whether a genuine entry speaks of other entries. No order erases it: that could hide a gap or a loss.
 pub fn is_protected(entry: &Entry, parameters: &Parameters) -> bool {
     entry.header.index.is_multiple_of(parameters.epoch_length)
-        || matches!(entry.header.kind(), Kind::Epoch | Kind::Close | Kind::Dropped)
+        || matches!(entry.header.kind(), Kind::Epoch | Kind::Close | Kind::Dropped | Kind::Lost)
 }

@@ -112,3 +112,20 @@ fn an_empty_log_with_a_heartbeat_and_dropped_entries_fail_only_a_strict_check() 
     let log = [device.next(0, b""), device.sign(1, 3, &2u32.to_le_bytes())];
     assert_eq!(statuses(&world.audit_entries(&device, &log).report), [0, 1]);
 }
+
+#[test]
+fn a_message_with_an_old_time_of_its_own_neither_makes_a_device_stale_nor_keeps_it_fresh() {
+    let mut world = World::new(4);
+    let profile = Profile { name: "host".into(), heartbeat_seconds: 10, replaces: None };
+    let mut device = world.provision_with(profile, Parameters::default());
+    let beat = device.sign_with_key_of(0, Header { flags: 2 << 4 | CALENDAR, index: 0, time: START }, b"");
+    let line = device.sign_with_key_of(1, Header { flags: 5 << 4 | CALENDAR, index: 1, time: 1 }, b"app\told");
+    for (delay, is_stale) in [(5, false), (60, true)] {
+        let mut segment = segments(&[beat.clone(), line.clone()]).remove(0);
+        [segment.rows[0].received, segment.rows[1].received] = [START, START + delay * SECOND];
+        let mut check = LogCheck::new(&world.trust, &device.registration, &[]).unwrap();
+        check.segment(&segment, &mut world.comcs).unwrap();
+        let report = check.finish(Some(Present::at(START + delay * SECOND)));
+        assert_eq!(matches!(report.caveats[..], [Caveat::Stale { .. }]), is_stale);
+    }
+}

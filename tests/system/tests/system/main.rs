@@ -11,6 +11,7 @@ mod faults;
 mod feed;
 mod findings;
 mod fleet;
+mod hosts;
 mod http;
 mod ledger;
 mod main_job;

@@ -79,6 +79,10 @@ impl Exhibit<'_> {
         if self.has_finding(|detail| matches!(detail, Detail::Tampered { genuine_present: false, .. })) {
             return "<strong>No.</strong> Altered entries stand in place of genuine ones. See the findings.".into();
         }
+        if self.has_finding(|detail| matches!(detail, Detail::LostInput { .. })) {
+            return "<strong>No.</strong> The device says that input was lost, or may have been. See the findings."
+                .into();
+        }
         let mut text = match proven.basis {
             Basis::None => return "<strong>Not proven.</strong> Its end could have been cut off.".into(),
             Basis::Operator => "<strong>The operator says so.</strong>".to_owned(),

@@ -1,7 +1,7 @@
 //! The report of a bundle of version 1. Every word of it is part of that format.
 
 use sealtrail_protocol::Scheme;
-use sealtrail_verifier::{Finding, Mode};
+use sealtrail_verifier::{Detail, Finding, Mode};
 
 use super::findings::explain;
 use super::markup::{count, declaration, fill, list, time};
@@ -15,7 +15,9 @@ const PAGE: &str = include_str!("page.html");
 const MAX_FINDINGS: usize = 1000;
 
 pub fn render(head: &Head, examined: &Examined) -> String {
-    let page = Page { head, examined };
+    // The first release wrote this page with no word of lost input. Later ones refuse to write such a bundle.
+    let known = examined.stated.findings.iter().filter(|it| !matches!(it.detail, Detail::LostInput { .. }));
+    let page = Page { head, examined, findings: known.copied().collect() };
     let name = html(&examined.stated.name);
     let parts = [
         ("{name}", name.clone()),
@@ -34,15 +36,16 @@ pub fn render(head: &Head, examined: &Examined) -> String {
 struct Page<'a> {
     head: &'a Head,
     examined: &'a Examined,
+    findings: Vec<Finding>,
 }
 
 impl Page<'_> {
     fn result(&self) -> String {
         let report = &self.examined.stated;
         let total = self.examined.tally.entries;
-        let faults = report.findings.iter().filter(|finding| !finding.detail.is_notice()).count() as u64;
+        let faults = self.findings.iter().filter(|finding| !finding.detail.is_notice()).count() as u64;
         let (class, title) = if faults > 0 {
-            let notices = report.findings.len() as u64 - faults;
+            let notices = self.findings.len() as u64 - faults;
             let notices = if notices > 0 { format!(" and {}", count(notices, "notice")) } else { String::new() };
             ("findings", format!("{}{notices}.", count(faults, "finding")))
         } else if report.verdicts.after_compromise > 0 {
@@ -53,7 +56,7 @@ impl Page<'_> {
             ("clean", "No fault was found.".into())
         };
         let verified = grouped(report.verdicts.verified);
-        let more = if report.findings.is_empty() { "" } else { " See section 3." };
+        let more = if self.findings.is_empty() { "" } else { " See section 3." };
         format!(
             "<p class=\"result {class}\"><strong>{title}</strong> Verified: {verified} of {}.{more}</p>",
             entries(total)
@@ -156,7 +159,7 @@ impl Page<'_> {
     }
 
     fn findings(&self) -> String {
-        let findings = &self.examined.stated.findings;
+        let findings = &self.findings;
         if findings.is_empty() {
             return "<p>None.</p>".into();
         }

@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 
 use regex::bytes::{Regex, RegexBuilder};
+use sealtrail_api::fields::{Conditions, Fields};
+use sealtrail_protocol::content::Message;
 use sealtrail_protocol::entry::Header;
 
 use crate::store::fixed;
@@ -52,6 +54,11 @@ pub struct Search {
     pub severity: u8,
     pub stored_as: Option<StoredAs>,
     pub text: Option<TextPattern>,
+    /// How a message's source starts.
+    pub source: Option<String>,
+    pub fields: Option<Conditions>,
+    /// Only the parts of the message that starts at this index.
+    pub part_of: Option<u32>,
     /// Without one, and among equal times, the order is by device and index.
     pub sort_by: Option<Clock>,
     pub descending: bool,
@@ -71,6 +78,9 @@ impl Default for Search {
             severity: 7,
             stored_as: None,
             text: None,
+            source: None,
+            fields: None,
+            part_of: None,
             sort_by: None,
             descending: false,
             after: None,
@@ -86,7 +96,21 @@ impl Search {
             && header.severity() <= self.severity
             && self.received.contains(&received)
             && self.device_times.contains(&(header.time as i64))
-            && self.text.as_ref().is_none_or(|text| text.is_in(payload))
+            && self.matches_payload(header, payload)
+    }
+
+    fn matches_payload(&self, header: Header, payload: &[u8]) -> bool {
+        if self.text.as_ref().is_some_and(|text| !text.is_in(payload)) {
+            return false;
+        }
+        let Some(Message { source, part, text }) = Message::decode(header.kind(), payload) else {
+            return self.source.is_none() && self.fields.is_none() && self.part_of.is_none();
+        };
+        let has_fields = |wanted: &Conditions| matches!(Fields::of(text), Some(Ok(fields)) if wanted.hold_for(&fields));
+        self.text.as_ref().is_none_or(|wanted| text.len() == payload.len() || wanted.is_in(text))
+            && self.source.as_ref().is_none_or(|start| source.is_some_and(|source| source.starts_with(start)))
+            && self.part_of.is_none_or(|first| part.is_some_and(|part| part.first_index == first))
+            && self.fields.as_ref().is_none_or(|wanted| part.is_none() && has_fields(wanted))
     }
 
     pub(super) fn has_no_times(&self) -> bool {
