@@ -1,4 +1,7 @@
 // The list of devices, and one device's strip and log.
+import { once } from 'node:events';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { button, expect, jump, logRows, region, signIn, targetRow, test } from './support/fixtures';
 import { alter, PAYLOAD_AT, splitFrames, TIME_AT, withAltered } from './support/frames';
 import { readings } from './support/stack';
@@ -166,7 +169,7 @@ test.describe(() => {
       '2026-10-25 02:30:00.000 UTC+02:00',
       '2026-10-25 02:30:00.000 UTC+01:00',
     ]);
-    await button(page, 'Filter by time').click();
+    await button(page, 'Filter by time, field or source').click();
     await button(page, 'By the device’s clock').click();
     await page.getByLabel('From (local)').fill('2026-10-25T00:00');
     await page.getByLabel('To (local)').fill('2026-10-25T01:00');
@@ -232,4 +235,40 @@ test('a log says that parts of it were destroyed under orders', async ({ page, s
   ]);
   await page.goto(`${stack.url}${device}/entries/1026`);
   await expect(page.getByText(/erased under an officer.s order/)).toBeVisible();
+});
+
+test('an agent’s entries show their source, their fields, a long message as one, and lost input', async ({
+  page,
+  stack,
+}) => {
+  const device = await stack.provision('web-host');
+  const file = join(stack.folder, 'shop.log');
+  writeFileSync(file, `{"user":{"id":7},"note":"<b>a,b</b>"}\n{"user":{"id":8}}\n${'x'.repeat(70_000)} the end\n`);
+  const runAgent = async (lines: number) => {
+    const agent = stack.spawn(['agent', '--key', 'web-host.key', '--spool', 'web-host.spool', '--file', file]);
+    const found = async () =>
+      (await stack.get<{ entries: unknown[] }>(`/entries?device=${device.slice(-32)}&source=${file}`)).entries.length;
+    await expect.poll(found, { timeout: 60_000 }).toBeGreaterThanOrEqual(lines);
+    agent.kill();
+    await once(agent, 'exit');
+  };
+  await runAgent(4);
+  // Whatever was added to the old file meanwhile is gone with it.
+  rmSync(file);
+  writeFileSync(file, 'a new file\n');
+  await runAgent(5);
+
+  await signIn(page, stack, device);
+  await expect(logRows(page).filter({ hasText: 'Lost input' })).toContainText('shop.log was lost, or may have been');
+  await logRows(page).filter({ hasText: 'part 2' }).getByRole('link').click();
+  await expect(region(page, 'The whole message')).toContainText(/Verified.*Joined from 2 parts.*x the end$/);
+  await page.goBack();
+  await logRows(page).filter({ hasText: '"id":7' }).getByRole('link').click();
+  await expect(region(page, 'Content')).toContainText(`Source${file}`);
+  await expect(region(page, 'Fields')).toContainText('user.id7');
+  await region(page, 'Fields').getByRole('link', { name: '<b>a,b</b>' }).click();
+  await expect(page.getByRole('table', { name: 'Timeline' }).locator('tbody tr')).toHaveText([/web-host.*"id":7/]);
+  await page.goto(`${stack.url}/findings?kind=lost_input`);
+  await page.getByRole('link', { name: /web-host/ }).click();
+  await expect(page.getByText('with no gap in its indexes')).toBeVisible();
 });

@@ -5,6 +5,7 @@ import { difference } from '../src/lib/difference';
 import { parseIndex, parseRanges } from '../src/lib/indexes';
 import { tracksOf } from '../src/pages/device/tracks';
 import { rowsWithGaps } from '../src/pages/device/rows';
+import { describeRecord } from '../src/words/entries';
 
 const entry = (index: number, more: Partial<Entry> = {}) => ({ index, verdict: 'verified', ...more }) as Entry;
 const restart = (index: number, never_used_from: number | null) =>
@@ -77,4 +78,11 @@ test('payloads too unlike to match up are marked from the first difference to th
   expect([left.indexOf(true), left.lastIndexOf(true), right.indexOf(true), right.lastIndexOf(true)]).toEqual([
     1, 900, 1, 800,
   ]);
+});
+
+test('a boot is told by what the device knew', () => {
+  const boot = { reset_causes: ['power_on', 'watchdog'], firmware_version: '1.2.0', firmware_hash: '' };
+  expect(describeRecord(entry(1, { kind: 'boot', boot }))).toBe(
+    'The device booted; reset by power on, watchdog; firmware 1.2.0',
+  );
 });

@@ -6,11 +6,21 @@ import type { View } from './view';
 
 export type Filters = Pick<
   EntryQuery,
-  'text' | 'verdict' | 'severity' | 'received_from' | 'received_to' | 'device_time_from' | 'device_time_to'
+  | 'text'
+  | 'source'
+  | 'fields'
+  | 'verdict'
+  | 'severity'
+  | 'received_from'
+  | 'received_to'
+  | 'device_time_from'
+  | 'device_time_to'
 >;
 
 export const NO_FILTERS = {
   text: undefined,
+  source: undefined,
+  fields: undefined,
   verdict: undefined,
   severity: undefined,
   since: undefined,
@@ -28,6 +38,8 @@ export function filtersOf(view: View): Filters {
   const to = until === undefined ? undefined : until + 999;
   return {
     text: view.text('text') || undefined,
+    source: view.text('source').trim() || undefined,
+    fields: view.text('fields').trim() || undefined,
     verdict: view.choice('verdict', keysOf(VERDICTS)),
     severity: view.number('severity'),
     ...(isByDeviceClock(view)

@@ -7,7 +7,7 @@ import { filtersOf, isByDeviceClock, labelsOf } from '../lib/filters';
 import { count, number } from '../lib/format';
 import { devicePath, entryPath, useView } from '../lib/view';
 import { Badge } from '../ui/Badge';
-import { EntryFilters, LabelFilter, TimeFilter } from '../ui/filters';
+import { EntryFilters, FieldFilter, LabelFilter, TimeFilter } from '../ui/filters';
 import { Notice, Page, Table } from '../ui/layout';
 import { OlderPager } from '../ui/pagers';
 import { Empty, Loaded } from '../ui/states';
@@ -47,6 +47,7 @@ export function SearchPage(): ReactNode {
           <EntryFilters label="Search the entries" />
           <LabelFilter />
         </div>
+        <FieldFilter />
         <TimeFilter />
         <Loaded what="the entries" query={page}>
           {({ entries, next, unreadable }) => (

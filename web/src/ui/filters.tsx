@@ -57,6 +57,21 @@ export function EntryFilters({ label }: { label: string }): ReactNode {
   );
 }
 
+export function FieldFilter(): ReactNode {
+  const view = useView();
+  const filter = useFilter();
+  return (
+    <div className="toolbar">
+      <SearchBox
+        label="Fields, as in user.id=7,error"
+        value={view.text('fields')}
+        onChange={(text) => filter('fields', text)}
+      />
+      <SearchBox label="Source, by its start" value={view.text('source')} onChange={(text) => filter('source', text)} />
+    </div>
+  );
+}
+
 export function TimeFilter(): ReactNode {
   const view = useView();
   const filter = useFilter();

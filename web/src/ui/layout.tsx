@@ -94,7 +94,7 @@ export function Notice({ tone, icon, role, action, children }: NoticeProps): Rea
   );
 }
 
-export function Fact({ name, children }: { name: string; children: ReactNode }): ReactNode {
+export function Fact({ name, children }: { name: ReactNode; children: ReactNode }): ReactNode {
   return (
     <div>
       <dt>{name}</dt>

@@ -2,6 +2,7 @@
 import type { NameComc } from '../api/hooks';
 import type { Detail, Finding } from '../api/types';
 import { capital, entries, indexes, number } from '../lib/format';
+import { describeLoss } from './entries';
 
 export interface Explanation {
   happened: string;
@@ -27,6 +28,8 @@ export function explain(finding: Finding, nameComc: NameComc): Explanation {
       return falseCommitment(detail, place, nameComc);
     case 'missing':
       return missing(place, size, finding.why);
+    case 'lost_input':
+      return lostInput(detail, place);
     case 'possibly_lost':
       return possiblyLost(place, size);
     case 'fork':
@@ -104,6 +107,20 @@ function missing(place: string, size: number, why?: string | null): Explanation 
     doesNotProve:
       'It does not show whether the entries were deleted, lost on the way or are only late, nor what they said.',
     next: [RESEND, 'If they do not come, compare with your SIEM’s copy and find out who could delete them.', EXPORT],
+  };
+}
+
+function lostInput({ cause }: Of<'lost_input'>, place: string): Explanation {
+  return {
+    happened: `At ${place} the device signed that input was lost, or may have been: ${describeLoss(cause)}.`,
+    proves:
+      'The device itself could not be sure of signing all that it was given. The log may lack messages here, with no gap in its indexes.',
+    doesNotProve: 'It does not show that anything was lost, unless the entry gives a count, nor that anybody meant it.',
+    next: [
+      'Open the entry, which names the source.',
+      'Find out who removed the file or stopped the logging at that time. If the cause is innocent, explain the finding.',
+      EXPORT,
+    ],
   };
 }
 

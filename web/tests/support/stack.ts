@@ -186,6 +186,17 @@ export class Stack {
     return child;
   }
 
+  /** Starts `sealtrail` in the background. It ends with the stack. */
+  spawn(args: string[]): ChildProcess {
+    const child = spawn(this.program, args, {
+      cwd: this.folder,
+      env: { ...process.env, ...this.env },
+      stdio: 'ignore',
+    });
+    this.others.push(child);
+    return child;
+  }
+
   async stop(): Promise<void> {
     this.others.forEach((child) => child.kill('SIGKILL'));
     await this.stopOwn();

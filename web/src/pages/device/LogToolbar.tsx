@@ -1,10 +1,12 @@
-import { CalendarRange, Radio } from 'lucide-react';
+import { Radio, SlidersHorizontal } from 'lucide-react';
 import { useState, type ReactNode } from 'react';
 import { NO_FILTERS } from '../../lib/filters';
 import { parseIndex } from '../../lib/indexes';
 import { useView } from '../../lib/view';
 import { Form, IconButton } from '../../ui/controls';
-import { EntryFilters, TimeFilter } from '../../ui/filters';
+import { EntryFilters, FieldFilter, TimeFilter } from '../../ui/filters';
+
+const MORE = ['since', 'until', 'fields', 'source'];
 
 interface Props {
   isLive: boolean;
@@ -14,18 +16,18 @@ interface Props {
 
 export function LogToolbar({ isLive, lastIndex }: Props): ReactNode {
   const view = useView();
-  const [wantsTimes, setWantsTimes] = useState(false);
-  const showsTimes = wantsTimes || (view.time('since') ?? view.time('until')) !== undefined;
-  const toggleTimes = (): void => {
-    setWantsTimes(!showsTimes);
-    if (showsTimes) view.set({ since: undefined, until: undefined });
+  const [wantsMore, setWantsMore] = useState(false);
+  const showsMore = wantsMore || MORE.some(view.text);
+  const toggleMore = (): void => {
+    setWantsMore(!showsMore);
+    if (showsMore) view.set(Object.fromEntries(MORE.map((name) => [name, undefined])));
   };
   return (
     <>
       <div className="toolbar">
         <EntryFilters label="Search the log" />
-        <IconButton label="Filter by time" aria-pressed={showsTimes} onClick={toggleTimes}>
-          <CalendarRange aria-hidden />
+        <IconButton label="Filter by time, field or source" aria-pressed={showsMore} onClick={toggleMore}>
+          <SlidersHorizontal aria-hidden />
         </IconButton>
         <Jump onJump={(at) => view.set({ ...NO_FILTERS, live: undefined, at })} />
         <button
@@ -35,7 +37,12 @@ export function LogToolbar({ isLive, lastIndex }: Props): ReactNode {
           <Radio aria-hidden /> Live tail
         </button>
       </div>
-      {showsTimes && <TimeFilter />}
+      {showsMore && (
+        <>
+          <FieldFilter />
+          <TimeFilter />
+        </>
+      )}
     </>
   );
 }

@@ -14,7 +14,7 @@ export type Row = IndexRange & { key: string } & (
 
 export type Destroyed = IndexRange & { type: 'erased' | 'expired' };
 
-const FLAGS: Finding['kind'][] = ['fork', 'false_restart', 'false_commitment'];
+const FLAGS: Finding['kind'][] = ['fork', 'false_restart', 'lost_input', 'false_commitment'];
 
 export function entryRows(entries: Entry[], findings: Finding[]): Row[] {
   const flags = findings.filter((finding) => FLAGS.includes(finding.kind));

@@ -9,6 +9,7 @@ const LABELS = {
   pending: VERDICTS.pending,
   tampered: FINDINGS.tampered,
   missing: FINDINGS.missing,
+  lost_input: FINDINGS.lost_input,
   fork: FINDINGS.fork,
   false_restart: FINDINGS.false_restart,
   false_commitment: FINDINGS.false_commitment,

@@ -31,7 +31,7 @@ export interface LogWindow {
 }
 
 function useSide(query: EntryQuery, enabled: boolean, isLive: boolean): UseInfiniteQueryResult<Entry[]> {
-  const poll = (isLive ? LIVE_POLL : POLL) * (query.text ? SEARCH_SLOWER : 1);
+  const poll = (isLive ? LIVE_POLL : POLL) * (query.text || query.fields || query.source ? SEARCH_SLOWER : 1);
   return useInfiniteQuery({
     queryKey: ['log', query, enabled],
     queryFn: ({ pageParam: cursor, signal }) => readPage({ ...query, cursor, limit: PAGE }, signal),

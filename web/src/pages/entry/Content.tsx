@@ -2,12 +2,12 @@ import { useMemo, type ReactNode } from 'react';
 import type { Entry, Evidence } from '../../api/types';
 import { fromBase64 } from '../../lib/bytes';
 import { difference, words } from '../../lib/difference';
-import { capital, count } from '../../lib/format';
+import { capital, count, number } from '../../lib/format';
 import { useView } from '../../lib/view';
 import { Badge } from '../../ui/Badge';
 import { Segments } from '../../ui/controls';
 import { Card, Fact, Notice } from '../../ui/layout';
-import { Text } from '../../ui/Text';
+import { Name, Text } from '../../ui/Text';
 import { DeviceTime, Time } from '../../ui/Time';
 import { describeRecord } from '../../words/entries';
 import { SEVERITIES, VERDICTS } from '../../words/labels';
@@ -119,6 +119,15 @@ function Side({ evidence, against, format, changed }: SideProps): ReactNode {
           )}
           {!entry.device_time_is_unix && <span className="muted"> (time since it started)</span>}
         </Fact>
+        {entry.source && <Fact name="Source">{marked(<Name>{entry.source}</Name>, (of) => of.entry.source)}</Fact>}
+        {entry.part && (
+          <Fact name="Part">
+            {marked(
+              `${number(entry.part.number + 1)} of the message from index ${number(entry.part.first_index)}${entry.part.is_last ? ', and the last' : ''}`,
+              (of) => JSON.stringify(of.entry.part),
+            )}
+          </Fact>
+        )}
         <Fact name="Severity">{marked(SEVERITIES[entry.severity], (of) => of.entry.severity)}</Fact>
         <Fact name="Kind">
           {marked(capital(entry.kind), (of) => of.entry.kind)}, {count(bytes.length, 'byte')}

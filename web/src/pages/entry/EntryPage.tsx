@@ -15,6 +15,8 @@ import { FindingList } from '../findings/FindingList';
 import { NoSuchPage } from '../NoSuchPage';
 import { Chain } from './Chain';
 import { Content } from './Content';
+import { Fields } from './Fields';
+import { WholeMessage } from './WholeMessage';
 
 export function EntryPage(): ReactNode {
   const { id = '', index: typed = '' } = useParams();
@@ -78,6 +80,10 @@ function AtIndex({ device, index }: { device: Device; index: number }): ReactNod
             chosen && (
               <>
                 <Content chosen={chosen} other={counterpart(copies, chosen)} />
+                <Fields reading={chosen.entry} />
+                {chosen.entry.part && chosen.entry.verdict !== 'tampered' && (
+                  <WholeMessage device={device.id} firstIndex={chosen.entry.part.first_index} />
+                )}
                 <Chain device={device} evidence={chosen} checkpoint={checkpoint} />
               </>
             )

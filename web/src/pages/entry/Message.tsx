@@ -1,7 +1,8 @@
 import type { ReactNode } from 'react';
 import type { Entry } from '../../api/types';
+import { number } from '../../lib/format';
 import { Excerpt } from '../../ui/Excerpt';
-import { Text } from '../../ui/Text';
+import { Name, Text } from '../../ui/Text';
 import { describeRecord, isRestart } from '../../words/entries';
 
 /** An entry in one line. */
@@ -13,5 +14,15 @@ export function Message({ entry, search }: { entry: Entry; search?: string }): R
         <Text>{record}</Text>
       </span>
     );
-  return <Excerpt text={entry.payload} search={search} />;
+  return (
+    <>
+      {entry.source && (
+        <small className="muted source">
+          <Name>{entry.source}</Name>{' '}
+        </small>
+      )}
+      {entry.part && <small className="muted">part {number(entry.part.number + 1)} </small>}
+      <Excerpt text={entry.payload} search={search} />
+    </>
+  );
 }

@@ -149,9 +149,8 @@ function Review({ device, plan: { request, disclosures } }: { device: Device; pl
     <section className="stack review" aria-label="Review">
       <Disclosures disclosures={disclosures} />
       <p className="muted">
-        Records of restarts, key changes and dropped entries are always disclosed, also next to the range: they explain
-        its gaps. Entries of the range that arrive before the build are disclosed too: you will be told before you
-        download.
+        Records of restarts, key changes and lost entries are always disclosed, also next to the range: they explain its
+        gaps. Entries of the range that arrive before the build are disclosed too: you will be told before you download.
         {request.checkpoint && ' The bundle will prove that the ledger extends the other party’s checkpoint.'}
       </p>
       <Refusal error={start.error} />

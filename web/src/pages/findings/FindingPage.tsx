@@ -22,7 +22,7 @@ import { History } from './History';
 import { lastList } from './triage';
 
 /** The kinds whose first index is sure to hold an entry. */
-const WITH_ENTRY: FindingKind[] = ['tampered', 'fork', 'false_commitment'];
+const WITH_ENTRY: FindingKind[] = ['tampered', 'fork', 'false_commitment', 'lost_input'];
 
 /** A finding about the ledger has no index of its own. */
 function hasPlace(finding: Finding): boolean {
