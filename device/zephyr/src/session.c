@@ -199,7 +199,8 @@ int st_session_describe(st_description *description, k_timeout_t timeout) {
     const int error = k_mutex_lock(&lock, timeout);
 
     if (!error) {
-        *description = (st_description){the_signer.identity, the_signer.index, the_signer.limit, the_signer.dropped, false};
+        *description =
+            (st_description){the_signer.identity, the_signer.index, the_signer.limit, the_signer.dropped, false};
 #if ST_HAS_OUTBOX
         description->has_unacknowledged = sealtrail_unacknowledged(&the_signer);
 #endif
