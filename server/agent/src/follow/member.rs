@@ -45,6 +45,9 @@ pub struct Member {
     pub may_start_with_hole: bool,
     /// It has lost its name, and is read through its descriptor.
     pub is_orphan: bool,
+    /// The archive that was made of it before it lost its name. Its writer may have added more since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive: Option<FileId>,
     pub is_reported_unreadable: bool,
     /// A loss to be given out before any more of it.
     pub unreported: Option<LossCause>,
@@ -76,6 +79,7 @@ impl Member {
             is_cut: false,
             may_start_with_hole: false,
             is_orphan: false,
+            archive: None,
             is_reported_unreadable: false,
             unreported: None,
             now: Watch { is_live: listed.is_live, ..Watch::default() },

@@ -99,11 +99,12 @@ impl Scan<'_> {
     }
 
     /// Looks for each missing member among the unclaimed files. Those of which most is known choose first.
+    /// One of which nothing was read fits any file, so among those the oldest takes the oldest.
     fn find_by_content(&mut self) {
         let mut missing: Vec<_> = (0..self.members.len()).filter(|at| is_sought(&self.members[*at])).collect();
-        missing.sort_by_key(|at| Reverse((self.members[*at].position.offset, *at)));
+        missing.sort_by_key(|at| (Reverse(self.members[*at].position.offset), *at));
         for member in missing {
-            let mut shorter = None;
+            let mut shorter = self.unclaimed.iter().position(|file| Some(file.id) == self.members[member].archive);
             let found = (0..self.unclaimed.len()).find(|at| {
                 let fit = self.try_file(member, *at);
                 shorter = shorter.or((fit == Fit::Shorter).then_some(*at));
@@ -166,13 +167,13 @@ impl Scan<'_> {
                     if member.is_orphan && is_spent(member, self.now) {
                         *member = Member::passed_over(&self.unclaimed.remove(at));
                     } else if member.is_orphan || !has_settled {
-                        self.unclaimed.remove(at);
+                        member.archive = Some(self.unclaimed.remove(at).id);
                     }
                     break;
                 }
                 // Either it was only copied, or it was truncated and has since been filled with the same bytes.
-                let unreported = (!was_watched).then_some(LossCause::Place);
                 let copy = self.unclaimed.remove(at);
+                let unreported = (!was_watched && !is_empty(&copy)).then_some(LossCause::Place);
                 copies.extend(has_settled.then(|| Member { unreported, ..Member::passed_over(&copy) }));
             }
         }
@@ -222,10 +223,13 @@ impl Scan<'_> {
         self.is_unsettled |=
             self.members.iter().any(|member| is_awaited(member) && missing_for(member) < Some(MISSING));
         if !self.is_unsettled {
-            self.members
-                .iter_mut()
-                .filter(|member| is_awaited(member))
-                .for_each(|member| member.progress = Progress::Gone);
+            // A copy that stood for long before the truncation is a member of its own by now.
+            let is_copy = |member: &&Member| member.progress == Progress::Finished && missing_for(member).is_none();
+            let copies: Vec<_> = self.members.iter().filter(is_copy).map(|member| member.position).collect();
+            for member in self.members.iter_mut().filter(|member| is_awaited(member)) {
+                let is_in_a_copy = member.is_cut && member.position.offset > 0 && copies.contains(&member.position);
+                member.progress = if is_in_a_copy { Progress::Finished } else { Progress::Gone };
+            }
         }
         for member in self.members.iter_mut().filter(|member| member.is_orphan && is_spent(member, now)) {
             (member.now.content, member.is_orphan, member.now.missing_since) = (None, false, Some(now));
@@ -294,6 +298,10 @@ fn still_is(member: &mut Member, file: &Listed, now: Instant) -> bool {
     })
 }
 
+fn is_empty(file: &Listed) -> bool {
+    Content::open(file).and_then(|mut content| content.read_at(0, &mut [0])).is_ok_and(|count| count == 0)
+}
+
 fn is_sought(member: &Member) -> bool {
     member.now.missing_since.is_some()
         && (member.progress == Progress::Open || member.progress == Progress::Finished && member.position.offset > 0)
@@ -301,5 +309,5 @@ fn is_sought(member: &Member) -> bool {
 
 /// Whether a file with no name has been read to its end, and its writer seems to have let go of it.
 fn is_spent(orphan: &Member, now: Instant) -> bool {
-    orphan.progress == Progress::Finished && orphan.idle_for(now) >= if orphan.is_current { LINGER } else { SETTLE }
+    orphan.progress == Progress::Finished && orphan.idle_for(now) >= LINGER
 }

@@ -72,6 +72,14 @@ impl Log {
         }
     }
 
+    /// As when the spool is full: it notes rotations, and reads nothing.
+    fn look(&mut self) {
+        for _ in 0..8 {
+            self.now += Duration::from_millis(250);
+            self.trail.look(self.now);
+        }
+    }
+
     fn step(&mut self) -> bool {
         match self.trail.poll(!self.line.is_empty(), self.now) {
             Step::Bytes(_) => {
@@ -349,5 +357,58 @@ fn a_link_to_the_key_is_never_read() {
         std::os::unix::fs::symlink(&key, log.path("app.log")).unwrap();
         log.expect("<Unreadable>");
         assert!(log.trail.fault().unwrap().contains("must not be published"));
+    });
+}
+
+#[test]
+fn rotations_that_were_seen_and_not_read_keep_their_order_through_a_restart() {
+    for settings in ["create, compress", "create, compress, delaycompress"] {
+        both_ways(|log| {
+            for line in ["a\n", "b\n", "c\n", "d\n"] {
+                log.write(line);
+                log.look();
+                log.logrotate(&format!("rotate 9, {settings}"));
+                log.look();
+            }
+            log.write("e\n");
+            log.expect("a b c d e");
+        });
+    }
+}
+
+#[test]
+fn a_writer_that_stays_with_a_compressed_file_is_read_and_a_restart_repeats_nothing() {
+    both_ways(|log| {
+        let restarts = !std::mem::replace(&mut log.is_watching, true);
+        log.write("one\n");
+        log.expect("one");
+        let mut writer = File::options().append(true).open(log.path("app.log")).unwrap();
+        log.logrotate("rotate 9, create, compress");
+        log.write("new\n");
+        log.read_for(20);
+        writer.write_all(b"late\n").unwrap();
+        log.expect("new late");
+        log.is_watching = !restarts;
+        log.expect(if restarts { "<Place>" } else { "" });
+    });
+}
+
+#[test]
+fn neither_an_empty_archive_nor_a_slow_copy_is_a_loss() {
+    both_ways(|log| {
+        log.write("one\n");
+        log.expect("one");
+        for _ in 0..2 {
+            log.logrotate("rotate 9, copytruncate, compress");
+            log.expect("");
+        }
+        log.is_watching = true;
+        log.write("two\n");
+        log.expect("two");
+        log.shell("cp app.log app.log.0");
+        log.expect("");
+        log.shell(": >app.log");
+        log.write("three\n");
+        log.expect("three");
     });
 }
