@@ -200,3 +200,14 @@ fn an_explained_silence_ends_with_the_next_order_and_a_replacement_is_not_unwatc
     run(&stack, "audit --label site=leeds --wait --state night.json").expect(0);
     run(&stack, "audit --label site=leds --wait --state night.json").expect_error("site=leds");
 }
+
+#[test]
+fn frozen_explanations_withdrawals_states_and_heartbeats_still_count() {
+    let mut verify = std::process::Command::new(sealtrail_stack::binary());
+    verify.current_dir(sealtrail_stack::repository().join("tests/fixtures/explained-v2"));
+    verify.args(["verify", "explained.zip", "--trust", "trust.json", "--json"]);
+    let report = Audit::of(&sealtrail_stack::run(&mut verify, b""));
+    assert_eq!(report.status, 0);
+    assert_eq!(explained(&report), ["missing 3-4 Radio link down", "missing 8-8 Radio link down"]);
+    assert_eq!(each(&report.json["orders"], "kind"), ["explain", "withdraw", "explain", "heartbeat", "service"]);
+}
