@@ -59,10 +59,21 @@ impl Changes {
     }
 }
 
+/// The file gets its name only once it is whole. A witness that was killed half way could never open it again.
+fn create(path: &Path) -> Result<()> {
+    let draft = path.with_extension("unfinished");
+    std::fs::File::create(&draft)?;
+    drop(Database::create(&draft)?);
+    Ok(std::fs::rename(draft, path)?)
+}
+
 pub struct Store(Database);
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
+        if !path.try_exists()? {
+            create(path)?;
+        }
         let database = match Database::builder().set_cache_size(CACHE_BYTES).create(path) {
             Err(DatabaseError::DatabaseAlreadyOpen) => bail!("another witness is using it"),
             opened => opened?,

@@ -207,6 +207,8 @@ fn a_full_outbox_resends_and_keeps_audit_events_waiting_undropped() {
         device.answer = sealtrail_protocol::frame::acknowledgement;
         device.read_until(|sent| contains(sent, b"the last") && sent.ends_with(&[0]));
         let audit = rig.hear(device.kill());
-        assert_eq!((audit.lines.len(), audit.report.dropped, audit.findings()), (unheard + 101, 0, vec![]));
+        assert_eq!((audit.lines.len(), audit.report.dropped), (unheard + 101, 0));
+        // The first run ended with the outbox full, and the second cannot know that it dropped nothing.
+        assert_eq!(Vec::from_iter(audit.findings().iter().map(|finding| finding.0)), ["lost_input"]);
     }
 }
