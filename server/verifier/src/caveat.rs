@@ -181,7 +181,6 @@ impl Caveat {
             | Self::UnwitnessedOrder { is_allowed: false, .. }
             | Self::OldHead { is_allowed: false, .. } => Effect::Undecided,
             Self::NeverHeard
-            | Self::AwaitsReplacement
             | Self::Stale { .. }
             | Self::Withheld { .. }
             | Self::EarlierLedger { .. }
@@ -193,6 +192,7 @@ impl Caveat {
             | Self::OldHead { .. }
             | Self::UnwitnessedRecord { .. }
             | Self::UnknownLedgerKey
+            | Self::AwaitsReplacement
             | Self::NothingKept
             | Self::WitnessDisagrees { .. }
             | Self::LeftOut { .. }

@@ -127,7 +127,10 @@ async fn list_findings(
 /// The same findings, in groups that are likely to share a cause, the largest first. Role: reader.
 ///
 /// A group has five or more findings of one kind, each of which opened within 10 minutes of the one before.
-#[utoipa::path(tag = "findings", params(FindingQuery), responses((status = 200, description = "The groups.", body = [FindingGroup])))]
+#[utoipa::path(tag = "findings", params(FindingQuery), responses(
+    (status = 200, description = "The groups.", body = [FindingGroup]),
+    (status = 404, description = "There is no such device.", body = sealtrail_api::Problem, content_type = "application/problem+json"),
+))]
 #[get("/api/v1/finding-groups")]
 async fn list_finding_groups(
     _: Reader,
