@@ -34,7 +34,7 @@ pub fn start(state: &Arc<State>) -> JoinSet<()> {
     start_storage(&mut jobs, state);
     // A rest that grows with the step's duration bounds the share of the machine that a job takes.
     repeat(&mut jobs, state, "silence", |state, start| async move {
-        silence::find(&state).await.map(|()| (start.elapsed() * 50).max(SECOND))
+        silence::find(&state).await.map(|()| (start.elapsed() * 50).clamp(SECOND, SECOND * 15))
     });
     repeat(&mut jobs, state, "listen", |state, _| async move {
         head::read(&mut *state.store.acquire().await?).await?;
