@@ -103,10 +103,11 @@ async function fleet(page: Page): Promise<Figures> {
   await expect(page.getByText(`${DEVICES.toLocaleString('en')} devices`)).toBeVisible();
   const sought = `sensor-${Math.floor(4321 / SCALE)}`;
   const sort = () => page.getByRole('button', { name: 'Name' }).click();
+  const field = page.getByLabel('Search by name or id');
   await sort();
   return {
     console_device_sort_ms: await timed(page, sort, 'tbody tr', `sensor-${DEVICES - 2}`),
-    console_device_search_ms: await timed(page, () => page.getByRole('searchbox').fill(sought), 'tbody tr', sought),
+    console_device_search_ms: await timed(page, () => field.fill(sought), 'tbody tr', sought),
   };
 }
 
