@@ -12,15 +12,16 @@ function findChromium(): string {
 export default defineConfig({
   outputDir: '../target/console/results',
   workers: 1,
-  timeout: 90_000,
-  expect: { timeout: 15_000 },
+  // They share two cores with the other tests. Speed is for the benchmarks to judge.
+  timeout: 240_000,
+  expect: { timeout: 45_000 },
   forbidOnly: true,
   reporter: 'list',
   use: {
     launchOptions: { executablePath: findChromium(), args: ['--disable-gpu'] },
     viewport: { width: 1360, height: 900 },
     timezoneId: 'Asia/Kolkata',
-    actionTimeout: 15_000,
+    actionTimeout: 45_000,
     screenshot: 'only-on-failure',
   },
   projects: [

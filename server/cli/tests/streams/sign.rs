@@ -54,9 +54,10 @@ fn an_overlong_line_is_named_counted_and_never_held_whole() {
     let mut sign = site.start("--close");
     sign.write(&[b"one\n", &[b'x'; 65_536][..], b"\nthree\n"].concat());
     (0..64).for_each(|_| sign.write(&[b'y'; 1 << 20]));
+    // Not the peak of all memory: how much of the program's own file is mapped depends on the page cache.
     let status = fs::read_to_string(format!("/proc/{}/status", sign.0.id())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
-    assert!(peak.is_some_and(|kilobytes: u32| kilobytes < 32 << 10), "{peak:?}");
+    let held = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok());
+    assert!(held.is_some_and(|kilobytes: u32| kilobytes < 32 << 10), "{held:?}");
     sign.write(b"\nfive\n");
     sign.0.stdin = None;
     let ended = sign.end();

@@ -29,9 +29,12 @@ fn a_new_seal_key_changes_no_verdict_asks_no_comc_and_lists_the_tokens_that_it_a
     let not_checkpoints = |events: Vec<Value>| Vec::from_iter(events.into_iter().filter(|e| e["type"] != "checkpoint"));
     let before = not_checkpoints(stack.events());
 
-    // The old backend goes on running here, so it must hold no sum of reads that it would seal with the old key.
-    stack.get("/actions");
     stack.kill_all_comcs();
+    // `up` would start the backend again, and that one would admit the tokens.
+    signal(stack.up_pid(), "SIGSTOP");
+    signal(stack.pid("backend.pid"), "SIGTERM");
+    let connections = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'sealtrail_backend'";
+    wait_for("the old backend to go", || (stack.sql(connections) == "0").then_some(()));
     stack.run(&["keygen", "seal", "-o", "new.key"]).expect(0);
     fs::rename(stack.path("new.key"), stack.path("backend/seal.key")).unwrap();
     stack.sql("UPDATE head SET seal_check = NULL");
@@ -104,7 +107,7 @@ fn after_a_restore_a_collectors_link_leads_to_every_new_event_and_a_bare_positio
     stack.send(&device.frames(&log[10..50]));
     stack.audit("pump");
     let page = http::admin(&stack, "GET", "/api/v1/events", b"");
-    let link = page.header("link")[1..].split('>').next().unwrap().to_owned();
+    let link = page.header("link").trim_start_matches("<../..").split('>').next().unwrap().to_owned();
     let seen = page.json().as_array().unwrap().clone();
 
     stack.restore(&old);
