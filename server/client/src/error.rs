@@ -12,7 +12,7 @@ pub enum Error {
     /// No whole reply came. `may_have_arrived` is false when the request surely never reached the backend.
     #[error("cannot reach the backend at {url}: {cause}. Check that it is running, and that SEALTRAIL_URL names it")]
     Unreachable { url: String, cause: String, may_have_arrived: bool },
-    #[error("no TLS session with {url}: {cause}. If its certificate is private, set SEALTRAIL_CA to its root")]
+    #[error("no TLS session with {url}: {cause}")]
     Tls { url: String, cause: String },
     /// The backend, or a proxy before it, said no.
     #[error("{0}")]
@@ -56,10 +56,12 @@ impl Error {
     pub(crate) fn from_transport(url: &str, error: ureq::Error) -> Self {
         use ureq::Error as Ureq;
         let url = url.to_owned();
+        if let Some(cause) = crate::tls_fault::explain(&error, "SEALTRAIL_CA") {
+            return Self::Tls { url, cause };
+        }
         let (cause, may_have_arrived) = match error {
-            Ureq::Rustls(cause) => return Self::Tls { url, cause: cause.to_string() },
-            Ureq::Io(cause) if cause.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
-                return Self::Tls { url, cause: cause.to_string() };
+            Ureq::Protocol(_) if url.starts_with("http:") => {
+                return Self::Unreadable { url, cause: "it is not HTTP, and may be TLS, which takes https://".into() };
             }
             Ureq::Protocol(_) | Ureq::BodyExceedsLimit(_) | Ureq::LargeResponseHeader(..) => {
                 return Self::Unreadable { url, cause: error.to_string() };

@@ -12,6 +12,7 @@ pub mod net;
 mod remote;
 mod secret;
 pub mod sieve;
+pub mod tls_fault;
 pub mod witnesses;
 
 pub use client::{Client, ClientArgs, Json, Page, Query, segment};

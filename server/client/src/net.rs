@@ -13,6 +13,7 @@ use ureq::http::{HeaderMap, Request, Response, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 pub use crate::remote::{Remote, Stream};
+use crate::tls_fault;
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -71,23 +72,31 @@ pub fn post(
     let url = http_url(url).map_err(|why| anyhow!("its URL is not usable: {why}"))?;
     let agent = agent(&url, None, patience).map_err(anyhow::Error::msg)?;
     let post = agent.post(url).config().timeout_global(Some(patience)).build();
-    let response = post.content_type(content_type).send(body).context("it cannot be reached")?;
+    let response = post.content_type(content_type).send(body).map_err(|error| unreachable(error, "SSL_CERT_FILE"))?;
     let status = response.status();
     let reply = response.into_body().into_with_config().limit(max_reply_bytes).read_to_vec();
     Ok((status, reply.context("its reply cannot be read")?))
 }
 
-/// One request that another library has made, which ends within `patience`.
+fn unreachable(error: ureq::Error, roots_setting: &str) -> anyhow::Error {
+    match tls_fault::explain(&error, roots_setting) {
+        Some(why) => anyhow!("no TLS session: {why}"),
+        None => anyhow::Error::new(error).context("it cannot be reached"),
+    }
+}
+
+/// One request of any kind, which ends within `patience`. The roots come with the name of their setting.
 pub fn exchange(
     request: Request<Vec<u8>>,
-    ca: Option<&Path>,
+    (ca, roots_setting): (Option<&Path>, &str),
     patience: Duration,
     max_reply_bytes: u64,
 ) -> io::Result<Response<Vec<u8>>> {
     let agent = agent(request.uri(), ca, patience).map_err(io::Error::other)?;
     let request = agent.configure_request(request).timeout_global(Some(patience)).build();
     let response = if request.body().is_empty() { agent.run(request.map(drop)) } else { agent.run(request) };
-    let (head, body) = response.map_err(io::Error::other)?.into_parts();
+    let (head, body) =
+        response.map_err(|error| io::Error::other(format!("{:#}", unreachable(error, roots_setting))))?.into_parts();
     let body = body.into_with_config().limit(max_reply_bytes).read_to_vec().map_err(io::Error::other)?;
     Ok(Response::from_parts(head, body))
 }

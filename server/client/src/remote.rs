@@ -11,6 +11,7 @@ use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use ureq::http::Uri;
 
 use crate::net::{CONNECT_TIMEOUT, bare_host};
+use crate::tls_fault;
 
 pub struct Remote {
     host: String,
@@ -51,7 +52,10 @@ impl Remote {
         let Some(config) = &self.tls else { return Ok(Stream::Plain(socket)) };
         let mut session = ClientConnection::new(config.clone(), self.name.clone()).map_err(io::Error::other)?;
         while session.is_handshaking() {
-            session.complete_io(&mut socket).map_err(|error| io::Error::other(format!("no TLS session: {error}")))?;
+            session.complete_io(&mut socket).map_err(|error| {
+                let why = tls_fault::explain(&error, "its CA file").unwrap_or_else(|| error.to_string());
+                io::Error::other(format!("no TLS session: {why}"))
+            })?;
         }
         Ok(Stream::Tls(Box::new(StreamOwned::new(session, socket))))
     }

@@ -221,6 +221,11 @@ impl Backend {
 }
 
 impl Store {
+    /// As a restore from a backup that had only so many.
+    pub fn forget_after(&mut self, count: usize) {
+        self.frames.drain(count..).for_each(|frame| _ = self.seen.remove(&frame));
+    }
+
     fn ingest(&mut self, request: &Request) -> Response {
         assert_eq!((&*request.method, &*request.target), ("POST", "/api/v1/frames"));
         assert_eq!(request.headers["content-type"], "application/octet-stream");

@@ -15,6 +15,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::{RootCertStore, ServerConfig, ServerConnection};
 use sealtrail_client::net::{certificates, private_key, provider, read_pem};
+use sealtrail_client::tls_fault::explain_refusal;
 use webpki::{CertRevocationList, OwnedCertRevocationList};
 
 use super::options::Options;
@@ -93,7 +94,8 @@ impl<'a> Session<'a> {
                 match session.decrypt() {
                     Ok(0) => return Err(io::Error::other("no TLS session: the device closed the connection")),
                     Err(error) if error.kind() != ErrorKind::WouldBlock => {
-                        return Err(io::Error::other(format!("no TLS session: {error}")));
+                        let why = explain_refusal(&error).unwrap_or_else(|| error.to_string());
+                        return Err(io::Error::other(format!("no TLS session: {why}")));
                     }
                     _ => {}
                 }

@@ -133,7 +133,7 @@ fn tls_a_client_certificate_and_a_password_are_used_and_a_wrong_one_is_named() {
         assert!(!gateway.log().contains("hunter"));
         gateway
     };
-    start("ca=other-ca.pem,password-file=right", "no TLS session: invalid peer certificate");
+    start("ca=other-ca.pem,password-file=right", "no TLS session: its certificate is from no authority");
     start("ca=ca.pem,password-file=wrong", "refused the login");
     let _gateway = start("ca=ca.pem,password-file=right", "subscribed");
     broker.publish("sealtrail/pump", &frames(1, 0..3).concat());

@@ -65,9 +65,9 @@ fn a_device_with_no_certificate_anothers_or_a_revoked_one_gets_nothing_in() {
     assert!(!refusing.await_exit().success());
 
     for (options, identity, cause) in [
-        ("ca=ca.pem", None, "no certificates"),
-        ("ca=other-ca.pem", Some("sealtrail"), "UnknownIssuer"),
-        ("ca=ca.pem,crl=revoked.pem", Some("sealtrail"), "Revoked"),
+        ("ca=ca.pem", None, "no certificate"),
+        ("ca=other-ca.pem", Some("sealtrail"), "not from the authority"),
+        ("ca=ca.pem,crl=revoked.pem", Some("sealtrail"), "is revoked"),
     ] {
         let gateway = Gateway::start(folder, &backend.http.url, &format!("{TCP},{SERVER},{options}"));
         _ = connect(&gateway, folder, identity).write_all(&frame(1, 0, b"refused"));

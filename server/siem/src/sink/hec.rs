@@ -1,16 +1,19 @@
 //! Splunk's HTTP Event Collector, with indexer acknowledgement where the token has it.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail};
-use sealtrail_api::event::Event;
+use cookie::Cookie;
+use sealtrail_api::event::{Body, Event};
 use sealtrail_client::Secret;
 use sealtrail_client::backoff::{Backoff, pause};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::http::Endpoint;
+use super::http::{BadCertificate, Endpoint};
 use super::syslog::host_name;
 use super::{ConfigError, SinkConfig, Transport};
 use crate::Format;
@@ -18,6 +21,10 @@ use crate::format::json_line;
 
 const COLLECTOR: &str = "/services/collector";
 const INDEXING_TIME: Duration = Duration::from_secs(300);
+/// Success, and the two warnings that a queue is filling, which come with a 200 for events that were taken.
+const ACCEPTED: [u32; 3] = [0, 24, 25];
+const STOCK_CERTIFICATE: &str = "Splunk's stock certificate cannot be used: it names no host, and its authority's key \
+    comes with every copy of Splunk";
 
 pub struct Hec {
     endpoint: Endpoint,
@@ -28,6 +35,8 @@ pub struct Hec {
     format: Format,
     /// The envelope's fields that are the same for every event, as JSON without its braces.
     constant_fields: String,
+    /// A load balancer's, by name. Only the indexer that took the events can acknowledge them.
+    cookies: RefCell<BTreeMap<String, String>>,
 }
 
 #[derive(Deserialize)]
@@ -54,13 +63,18 @@ impl Hec {
         let mut constant_fields = format!(r#""source":"sealtrail","sourcetype":{}"#, json_line(&sourcetype));
         constant_fields.extend(config.index.iter().map(|index| format!(r#","index":{}"#, json_line(index))));
         let channel = random_uuid().map_err(|error| config.wrong("type", format!("no random channel id: {error}")))?;
-        Ok(Self { endpoint, collector, authorization, channel, format, constant_fields })
+        Ok(Self { endpoint, collector, authorization, channel, format, constant_fields, cookies: RefCell::default() })
     }
 
     fn envelope(&self, event: &Event, line: &str) -> String {
+        // In a search, Splunk's own field `index` hides ours.
+        let alias = match &event.body {
+            Body::Entry(entry) => format!(r#","fields":{{"entry_index":"{}"}}"#, entry.index),
+            _ => String::new(),
+        };
         let quoted = (self.format == Format::Cef).then(|| json_line(&line));
         format!(
-            "{{\"time\":{}.{:03},\"host\":\"{}\",{},\"event\":{}}}\n",
+            "{{\"time\":{}.{:03},\"host\":\"{}\",{}{alias},\"event\":{}}}\n",
             event.time / 1000,
             event.time % 1000,
             host_name(event),
@@ -70,12 +84,22 @@ impl Hec {
     }
 
     fn post<T: for<'a> Deserialize<'a>>(&self, route: &str, body: &str) -> anyhow::Result<T> {
-        let headers = [
+        let cookies =
+            Vec::from_iter(self.cookies.borrow().iter().map(|(name, value)| format!("{name}={value}"))).join("; ");
+        let mut headers = vec![
             ("authorization", self.authorization.expose()),
             ("content-type", "application/json"),
             ("x-splunk-request-channel", &self.channel),
         ];
-        let reply = self.endpoint.post(&format!("{}/{route}", self.collector), &headers, body)?;
+        if !cookies.is_empty() {
+            headers.push(("cookie", &cookies));
+        }
+        let (headers, reply) = match self.endpoint.post(&format!("{}/{route}", self.collector), &headers, body) {
+            Err(error) if error.is::<BadCertificate>() => bail!("{error:#}. {STOCK_CERTIFICATE}"),
+            outcome => outcome?,
+        };
+        let set = headers.get_all("set-cookie").iter().filter_map(|line| Cookie::parse(line.to_str().ok()?).ok());
+        self.cookies.borrow_mut().extend(set.map(|cookie| (cookie.name().into(), cookie.value().into())));
         serde_json::from_slice(&reply).map_err(|_| anyhow!("no collector's reply: {}", self.endpoint.quote(&reply)))
     }
 
@@ -97,9 +121,9 @@ impl Transport for Hec {
         self.endpoint.send_some(events, |events, lines| {
             let body: String = events.iter().zip(lines).map(|(event, line)| self.envelope(event, line)).collect();
             match self.post("event", &body)? {
-                Reply { code: 0, ack_id: None } => Ok(()),
-                Reply { code: 0, ack_id: Some(ack_id) } => self.await_indexing(ack_id, stop),
-                Reply { code, .. } => bail!("the collector answered with code {code}"),
+                Reply { code, .. } if !ACCEPTED.contains(&code) => bail!("the collector answered with code {code}"),
+                Reply { ack_id: Some(ack_id), .. } => self.await_indexing(ack_id, stop),
+                Reply { ack_id: None, .. } => Ok(()),
             }
         })
     }

@@ -3,8 +3,8 @@
 use anyhow::{Context, anyhow};
 use sealtrail_api::event::Event;
 use sealtrail_client::text::printable;
-use sealtrail_client::{Secret, net};
-use ureq::http::{StatusCode, Uri};
+use sealtrail_client::{Secret, net, tls_fault};
+use ureq::http::{HeaderMap, StatusCode, Uri};
 
 use super::{ConfigError, RetryAfter, SILENCE, SinkConfig};
 use crate::Format;
@@ -27,6 +27,11 @@ pub struct Endpoint {
 #[derive(Debug, thiserror::Error)]
 #[error("the request is too large")]
 struct TooLarge;
+
+/// We would not take the receiver's certificate.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadCertificate(String);
 
 impl Endpoint {
     pub fn new(config: &SinkConfig) -> Result<Self, ConfigError> {
@@ -61,14 +66,14 @@ impl Endpoint {
         send(&events[..1], &[self.format.render_within(&events[0], CUT_EVENT_BYTES)]).map(|()| 1)
     }
 
-    /// Gives the body of a 2xx reply. Errors name the host alone, since the rest of a URL may be a secret.
-    pub fn post(&self, url: &str, headers: &[(&str, &str)], body: &str) -> anyhow::Result<Vec<u8>> {
+    /// Gives the headers and the body of a 2xx reply. Errors name the host alone, since the rest of a URL may be a secret.
+    pub fn post(&self, url: &str, headers: &[(&str, &str)], body: &str) -> anyhow::Result<(HeaderMap, Vec<u8>)> {
         let host = self.url.authority().map_or("", |authority| authority.as_str());
         let request = headers.iter().fold(self.agent.post(url), |request, (name, value)| request.header(*name, *value));
-        let mut response = request.send(body).with_context(|| format!("cannot reach {host}"))?;
+        let mut response = request.send(body).map_err(unreachable).with_context(|| format!("cannot reach {host}"))?;
         let reply = response.body_mut().with_config().limit(REPLY_BYTES).read_to_vec().unwrap_or_default();
         if response.status().is_success() {
-            return Ok(reply);
+            return Ok((response.headers().clone(), reply));
         }
         let error = anyhow!("{host} answered {}: {}", response.status(), self.quote(&reply));
         Err(match net::retry_after(response.headers()) {
@@ -85,5 +90,13 @@ impl Endpoint {
             text = Secret::new(part).redact(&text);
         }
         printable(&text[..text.floor_char_boundary(200)])
+    }
+}
+
+fn unreachable(error: ureq::Error) -> anyhow::Error {
+    match tls_fault::explain(&error, "`ca_file`") {
+        Some(why) if tls_fault::is_about_certificate(&error) => BadCertificate(why).into(),
+        Some(why) => anyhow!("no TLS session: {why}"),
+        None => error.into(),
     }
 }

@@ -103,12 +103,14 @@ struct Sink<'a, F> {
 impl<F: Feed> Sink<'_, F> {
     /// Delivers one page, and returns its length.
     fn step(&mut self) -> anyhow::Result<usize> {
-        let name = &self.config.name;
+        let name = &self.config.name.clone();
         // Each time, since a restore of the database takes the cursor back with the feed.
         let cursor = *self.cursor.insert(self.feed.load_cursor(name).context("cannot load the cursor")?.unwrap_or(0));
         let mut events = self.feed.read(cursor, PAGE).context("cannot read the feed")?;
         let read = events.len();
-        let end = events.last().map_or(cursor, |last| last.position + 1);
+        let mut end = events.last().map_or(cursor, |last| last.position + 1);
+        let is_under_way = self.config.batch.is_some() && self.fix_page(cursor, &mut end)?;
+        events.retain(|event| event.position < end);
         events.retain(|event| self.config.wants(event.body.event_type()));
 
         let mut left = events.as_slice();
@@ -120,7 +122,21 @@ impl<F: Feed> Sink<'_, F> {
             self.cursor = Some(next);
             self.backoff.reset();
         }
-        outcome.map(|()| read)
+        outcome.map(|()| if is_under_way { PAGE } else { read })
+    }
+
+    /// A batch must keep its id, and so its events, however often it is tried. So a page's end is stored before its first
+    /// attempt. True if an earlier attempt had fixed it.
+    fn fix_page(&mut self, cursor: u64, end: &mut u64) -> anyhow::Result<bool> {
+        // No sink's name has a space.
+        let name = format!("{} page", self.config.name);
+        let fixed = self.feed.load_cursor(&name).context("cannot load the cursor")?.filter(|fixed| *fixed > cursor);
+        match fixed {
+            Some(fixed) => *end = fixed.min(*end),
+            None if *end > cursor => self.feed.store_cursor(&name, *end).context("cannot store the cursor")?,
+            None => {}
+        }
+        Ok(fixed.is_some_and(|_| *end > cursor))
     }
 
     fn deliver(&mut self, left: &mut &[Event]) -> anyhow::Result<()> {

@@ -52,7 +52,7 @@ impl Transport for Webhook {
         let events = &events[..events.len().min(self.batch.unwrap_or(1))];
         self.endpoint.send_some(events, |events, lines| match (events, self.batch) {
             ([event], None) => self.post(&event.id, &lines[0]),
-            // A page that comes again with more events in it must not pass for a repeat.
+            // One that a 413 has cut short must not pass for a repeat of the whole.
             _ => self.post(&format!("{}_{}", events[0].id, events[events.len() - 1].id), &self.format.page(lines)),
         })
     }

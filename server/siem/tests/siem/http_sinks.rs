@@ -207,3 +207,44 @@ fn a_login_page_is_no_delivery_and_a_replaced_token_is_picked_up() {
     fs::write(folder.path().join("secret"), "new").unwrap();
     feed.await_delivery("splunk_hec");
 }
+
+#[test]
+fn a_batch_keeps_its_id_and_its_events_across_retries_and_restarts() {
+    let is_back = Arc::<AtomicBool>::default();
+    let flag = is_back.clone();
+    let receiver = Http::start(move |_| Response::new(if flag.load(Ordering::Relaxed) { 200 } else { 500 }, ""));
+    let folder = folder();
+    let feed = MemoryFeed::of(&lines(2));
+    let start = || Sink::start(&table("webhook", &receiver.url, "batch=10"), folder.path(), &feed);
+    start().await_log("answered 500", 1);
+    feed.database().events = lines(4);
+    is_back.store(true, Ordering::Relaxed);
+    let _sink = start();
+    feed.await_delivery("webhook");
+
+    let mut ids = ids(&receiver);
+    assert_eq!(ids[..2], ["0_2", "0_2"]);
+    ids.dedup();
+    assert_eq!(ids, ["0_2", "4_6"]);
+}
+
+#[test]
+fn a_collector_that_warns_of_its_queue_has_taken_the_events_and_gets_its_balancers_cookie_back() {
+    for code in [24, 25] {
+        let collector = Http::start(move |request| match &*request.target {
+            "/services/collector/ack" => {
+                let is_same_indexer = request.headers.get("cookie").is_some_and(|cookie| cookie == "AWSALB=two");
+                Response::json(json!({ "acks": { "5": is_same_indexer } }))
+            }
+            _ => Response::json(json!({ "code": code, "ackId": 5 })).with("Set-Cookie", "AWSALB=two; Path=/"),
+        });
+        let folder = folder();
+        let feed = MemoryFeed::of(&lines(3));
+        let _sink = Sink::start(&table("splunk_hec", &collector.url, ""), folder.path(), &feed);
+        feed.await_delivery("splunk_hec");
+
+        assert_eq!(collector.requests().len(), 2);
+        let last = documents(&collector.requests()[0]).remove(2);
+        assert_eq!(last["fields"]["entry_index"], last["event"]["index"].to_string());
+    }
+}

@@ -102,7 +102,7 @@ fn the_manuals_tls_configuration_delivers_every_event_whole_and_only_between_the
     let feed = MemoryFeed::of(&sent);
 
     Sink::start(&table.replace("/ca.pem", "/other-ca.pem"), folder.path(), &feed)
-        .await_log("invalid peer certificate", 1);
+        .await_log("no authority that we trust", 1);
     // In TLS 1.3 a client has finished its handshake, and sent its events, before the server turns it away.
     let stranger = table.replace("/sealtrail.pem", "/server.pem").replace("/sealtrail.key", "/server.key");
     let few = MemoryFeed::of(&lines(1));
