@@ -32,6 +32,9 @@ pub struct AgentArgs {
     /// When this much waits for the backend, the agent reads no further [default: 1GiB]
     #[arg(long, value_name = "SIZE")]
     spool_limit: Option<ByteSize>,
+    /// Keep delivered frames for this long, such as 3d, and send them again if a restore of the database loses any
+    #[arg(long, value_name = "DURATION")]
+    keep_delivered: Option<humantime::Duration>,
     #[command(flatten)]
     inputs: InputArgs,
     /// How often to sign a heartbeat [default: 1m]
@@ -126,6 +129,7 @@ impl AgentArgs {
             key,
             spool,
             spool_limit: spool_limit.as_u64(),
+            keep_delivered: self.keep_delivered.or(config.keep_delivered).map_or(Duration::ZERO, Into::into),
             heartbeat,
             metrics: self.metrics.or(config.metrics),
             client: client.connect()?,

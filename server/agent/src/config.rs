@@ -19,6 +19,8 @@ pub struct Config {
     #[serde(default, deserialize_with = "parsed")]
     pub spool_limit: Option<ByteSize>,
     #[serde(default, deserialize_with = "parsed")]
+    pub keep_delivered: Option<humantime::Duration>,
+    #[serde(default, deserialize_with = "parsed")]
     pub heartbeat: Option<humantime::Duration>,
     pub metrics: Option<SocketAddr>,
     pub url: Option<String>,

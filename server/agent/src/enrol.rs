@@ -125,6 +125,7 @@ fn settings(enrolment: &Enrolment, inputs: &InputArgs, state: &Path) -> Result<S
         table.insert(key.into(), text(&state.join(name)));
     }
     table.extend(enrolment.ca.as_ref().map(|_| ("ca".into(), text(&state.join("ca.pem")))));
+    table.insert("keep_delivered".into(), "3d".into());
     let heartbeat = Some(enrolment.heartbeat_seconds).filter(|seconds| *seconds > 0);
     table.extend(heartbeat.map(|seconds| ("heartbeat".into(), format!("{seconds}s").into())));
     let mut files = Vec::new();

@@ -36,6 +36,7 @@ pub struct Settings {
     pub key: PathBuf,
     pub spool: PathBuf,
     pub spool_limit: u64,
+    pub keep_delivered: Duration,
     pub heartbeat: Duration,
     pub metrics: Option<SocketAddr>,
     pub client: Client,
@@ -57,7 +58,7 @@ pub fn run(settings: Settings) -> Result<()> {
     signal_hook::flag::register(SIGHUP, Arc::default())?;
 
     // Whatever a wrong setting can break comes before the key is opened, which spends an epoch.
-    let spool = Spool::open(&settings.spool, settings.spool_limit);
+    let spool = Spool::open(&settings.spool, settings.spool_limit, settings.keep_delivered);
     let spool = Arc::new(spool.with_context(|| format!("cannot use the spool {}", settings.spool.display()))?);
     let board = Arc::new(Board::default());
     let (store, mark) = Store::recover(spool.clone(), board.clone(), stop.clone())?;

@@ -121,6 +121,9 @@ impl Outbox for Store {
                 }
             };
             drop(waiting);
+            if error.kind() == ErrorKind::StorageFull {
+                self.spool.drop_delivered();
+            }
             let why = format!("cannot write {}: {error}", self.spool.folder().display());
             fault.raise("spool", format!("{why}. Nothing more is read until that passes"));
             self.board.edit(|status| status.spool.fault = Some(why));

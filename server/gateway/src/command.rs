@@ -49,6 +49,9 @@ pub struct GatewayArgs {
     /// The most that the spool holds. When it is full, the gateway takes and acknowledges nothing more
     #[arg(long, value_name = "SIZE", default_value = "1GiB")]
     pub spool_limit: ByteSize,
+    /// Keep delivered frames for this long, such as 3d, and send them again if a restore of the database loses any
+    #[arg(long, value_name = "DURATION", env = "SEALTRAIL_KEEP_DELIVERED", default_value = "0s", value_parser = humantime::parse_duration)]
+    pub keep_delivered: Duration,
     /// How often to offer the backend again the frames that it refused
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
     pub retry_refused: Duration,
@@ -65,7 +68,7 @@ pub fn run(args: &GatewayArgs) -> anyhow::Result<()> {
     );
     ensure!(args.spool_limit >= SMALLEST_LIMIT, "--spool-limit must be at least {SMALLEST_LIMIT}");
     let client = args.client.connect()?;
-    let spool = Spool::open(&args.spool, args.spool_limit.as_u64());
+    let spool = Spool::open(&args.spool, args.spool_limit.as_u64(), args.keep_delivered);
     let spool = Arc::new(spool.with_context(|| format!("cannot use the spool {}", args.spool.display()))?);
     let links = links(args, &spool)?;
     let stop = Arc::new(AtomicBool::new(false));

@@ -5,25 +5,31 @@
 //! format      "sealtrail-spool 1 <id>", and the lock against a second user
 //! waiting/    frames not yet uploaded
 //! refused/    frames that the backend refused
+//! delivered/  frames that it committed, if they are to be kept
 //! ```
 #![forbid(unsafe_code)]
 
 mod crowding;
+mod delivered;
 pub mod log;
 mod segments;
 pub mod upload;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 use anyhow::bail;
 use bytesize::ByteSize;
 use sealtrail_client::ingest::frames;
 
 use crowding::Crowding;
+use delivered::Delivered;
 pub use segments::{End, Segments, sync_folder};
 
 pub const SMALLEST_LIMIT: ByteSize = ByteSize::kib(256);
@@ -39,6 +45,8 @@ pub struct Spool {
     group: Mutex<Group>,
     waiting: Mutex<Segments>,
     refused: Mutex<Segments>,
+    delivered: Option<Mutex<Delivered>>,
+    has_cut_short: AtomicBool,
     crowding: Mutex<Crowding>,
     /// Why the last upload failed, until one succeeds.
     fault: Mutex<Option<String>>,
@@ -49,7 +57,8 @@ type Group = Vec<(Vec<u8>, Outcome)>;
 type Outcome = Arc<OnceLock<Result<(), String>>>;
 
 impl Spool {
-    pub fn open(folder: &Path, limit: u64) -> anyhow::Result<Self> {
+    /// Delivered frames stay for `keep`, in the room that the others leave.
+    pub fn open(folder: &Path, limit: u64, keep: Duration) -> anyhow::Result<Self> {
         segments::create_folder(folder)?;
         let mut lock = File::options().read(true).append(true).create(true).open(folder.join("format"))?;
         match lock.try_lock() {
@@ -62,8 +71,27 @@ impl Spool {
         segments::sync_folder(folder)?;
         let waiting = Mutex::new(Segments::open(folder.join("waiting"))?);
         let refused = Mutex::new(Segments::open(folder.join("refused"))?);
-        let (group, crowding, fault) = Default::default();
-        let spool = Self { _lock: lock, folder: folder.into(), id, limit, group, waiting, refused, crowding, fault };
+        // What an earlier run kept must go too.
+        let keeps_any = !keep.is_zero() || folder.join("delivered").exists();
+        let mut delivered = keeps_any.then(|| Delivered::open(folder, keep)).transpose()?;
+        if let Some(mut unwanted) = delivered.take_if(|_| keep.is_zero()) {
+            unwanted.shrink_to(0)?;
+        }
+        let delivered = delivered.map(Mutex::new);
+        let (group, has_cut_short, crowding, fault) = Default::default();
+        let spool = Self {
+            _lock: lock,
+            folder: folder.into(),
+            id,
+            limit,
+            group,
+            waiting,
+            refused,
+            delivered,
+            has_cut_short,
+            crowding,
+            fault,
+        };
         Ok(spool)
     }
 
@@ -95,8 +123,37 @@ impl Spool {
             drop(crowding);
             self.refused().append(refused)?;
         }
-        // A crash here leaves refused frames in both folders.
+        self.keep_delivered(offered, refused);
+        // A crash here leaves frames in two folders.
         self.waiting().remove(number)
+    }
+
+    /// A failure must not keep the spool from emptying, so it is only logged.
+    fn keep_delivered(&self, offered: &[u8], refused: &[u8]) {
+        let Some(delivered) = &self.delivered else { return };
+        if let Err(error) = lock(delivered).add(&without(offered, refused)) {
+            log::warn("spool", format_args!("cannot keep delivered frames: {error}"));
+        }
+    }
+
+    /// Delivered frames give way to those that exist nowhere else.
+    fn make_room(&self, needed: u64) {
+        let Some(delivered) = &self.delivered else { return };
+        match lock(delivered).shrink_to(self.limit.saturating_sub(needed)) {
+            Ok(true) if !self.has_cut_short.swap(true, Ordering::Relaxed) => {
+                log::warn(
+                    "spool",
+                    "it has no room to keep delivered frames for their whole time, so the oldest go early",
+                );
+            }
+            Err(error) => log::warn("spool", format_args!("cannot remove delivered frames: {error}")),
+            Ok(_) => {}
+        }
+    }
+
+    /// For when the disk is full.
+    pub fn drop_delivered(&self) {
+        self.make_room(self.limit);
     }
 
     /// Notes, before an append, whether refused frames crowd the spool.
@@ -159,7 +216,11 @@ impl Spool {
                 _ = outcome.set(Err(format!("full at its limit of {limit}, of which {refused} are refused frames")));
             }
         }
-        let written = waiting.append(&bytes).map_err(|error| format!("cannot write: {error}"));
+        let written = waiting.append(&bytes);
+        if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::StorageFull) {
+            self.drop_delivered();
+        }
+        let written = written.map_err(|error| format!("cannot write: {error}"));
         group.iter().for_each(|(_, outcome)| _ = outcome.set(written.clone()));
     }
 }
@@ -174,6 +235,15 @@ impl fmt::Display for Spool {
             count => write!(f, "; refused and not kept: {count}"),
         }
     }
+}
+
+/// The frames of `body` that are not among `others`.
+fn without(body: &[u8], others: &[u8]) -> Vec<u8> {
+    if others.is_empty() {
+        return body.to_vec();
+    }
+    let others: HashSet<_> = frames(others).collect();
+    frames(body).filter(|frame| !others.contains(frame)).flat_map(|frame| frame.iter().chain(&[0])).copied().collect()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

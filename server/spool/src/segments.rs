@@ -57,6 +57,14 @@ impl Segments {
         self.bytes
     }
 
+    pub fn oldest(&self) -> Option<u64> {
+        self.lengths.keys().next().copied()
+    }
+
+    pub fn newest(&self) -> Option<u64> {
+        self.lengths.keys().next_back().copied()
+    }
+
     /// The number that the next new file will have.
     pub fn end(&self) -> u64 {
         self.next

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use sealtrail_api::frames::RefusedFrames;
+use sealtrail_api::frames::{Ingested, RefusedFrames};
 use sealtrail_client::backoff::{Backoff, pause};
 use sealtrail_client::ingest::{BATCH_BYTES, refused_frames};
 use sealtrail_client::sieve::Sieve;
@@ -17,7 +17,7 @@ use sealtrail_client::text::count;
 use sealtrail_client::{Client, Error};
 
 use crate::log::{self, Fault};
-use crate::{Spool, lock};
+use crate::{Spool, lock, without};
 
 /// How long frames gather when the uploader has caught up.
 const LINGER: Duration = Duration::from_millis(200);
@@ -60,7 +60,9 @@ impl Uploader {
         let mut backoff = Backoff::up_to(LONGEST_DELAY);
         let mut fault = Fault::default();
         while !self.stop.load(Ordering::Relaxed) {
-            let wait = match self.upload_waiting().and_then(|waiting| Ok(waiting.max(self.offer_refused()?))) {
+            let waiting = self.spool.waiting().bytes();
+            self.spool.make_room(waiting + self.spool.refused().bytes());
+            let wait = match self.take_turns() {
                 Ok(largest) => {
                     if largest.is_some() && fault.clear() {
                         *lock(&self.spool.fault) = None;
@@ -70,6 +72,7 @@ impl Uploader {
                     if largest > Some(BATCH_BYTES / 8) { Duration::ZERO } else { LINGER }
                 }
                 Err(error) => {
+                    self.spool.delivered.iter().for_each(|delivered| lock(delivered).doubt());
                     *lock(&self.spool.fault) = Some(format!("{error:#}"));
                     fault.raise("backend", format!("{error:#}. Frames wait in the spool"));
                     backoff.delay().max(error.downcast_ref().and_then(Error::retry_after).unwrap_or_default())
@@ -78,6 +81,42 @@ impl Uploader {
             pause(wait, &self.stop);
         }
         while let Ok(Some(_)) = self.upload_waiting() {}
+    }
+
+    /// Uploads a file of each kind, and gives the length of the largest.
+    fn take_turns(&mut self) -> anyhow::Result<Option<usize>> {
+        self.look_for_a_restore()?;
+        Ok(self.upload_waiting()?.max(self.offer_refused()?).max(self.send_again()?))
+    }
+
+    fn look_for_a_restore(&mut self) -> anyhow::Result<()> {
+        let Some(delivered) = &self.spool.delivered else { return Ok(()) };
+        let Some(samples) = lock(delivered).due_samples() else { return Ok(()) };
+        let reply = if samples.is_empty() { Ingested::default() } else { self.client.post_frames(&samples)? };
+        if reply.accepted + reply.refused_count() == 0 {
+            return lock(delivered).confirm().context("cannot remove old delivered frames");
+        }
+        log::warn("backend", "it lacks frames that it had taken, as after a restore. All that are kept are sent again");
+        lock(delivered).start_sending_again().context("cannot note that frames are to be sent again")
+    }
+
+    /// After a restore: uploads one delivered file again, and gives its length.
+    fn send_again(&mut self) -> anyhow::Result<Option<usize>> {
+        let spool = self.spool.clone();
+        let Some(delivered) = spool.delivered.as_ref().filter(|it| lock(it).is_sending_again()) else {
+            return Ok(None);
+        };
+        let Some(number) = lock(delivered).next_to_send()? else {
+            log::info("backend", "it has been sent all delivered frames again");
+            return Ok(None);
+        };
+        let path = lock(delivered).files.path(number);
+        let body = read_frames(&path)?;
+        // Their device may have been lost too. They wait until the station has registered it again.
+        let refused = self.post(&body)?;
+        spool.refused().append(&refused).context("cannot keep refused frames")?;
+        lock(delivered).note_sent(number, &without(&body, &refused));
+        Ok(Some(body.len()))
     }
 
     /// Uploads the oldest waiting file, if there is one, and gives its length.
@@ -99,6 +138,7 @@ impl Uploader {
         let still_refused = self.post(&body)?;
         if still_refused.len() < body.len() {
             log::info("backend", format_args!("took frames that it had refused, from {}", path.display()));
+            self.spool.keep_delivered(&body, &still_refused);
         }
         // Small files are written again even if nothing changed, which merges them.
         if still_refused.len() < body.len().max(BATCH_BYTES / 2) {
@@ -160,7 +200,7 @@ impl Uploader {
 }
 
 /// A file's whole frames. One that the operator has removed holds none.
-fn read_frames(path: &Path) -> anyhow::Result<Vec<u8>> {
+pub(crate) fn read_frames(path: &Path) -> anyhow::Result<Vec<u8>> {
     let mut bytes = match std::fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,

@@ -3,6 +3,7 @@ mod devices;
 mod harness;
 mod links;
 mod mqtt;
+mod restores;
 mod spool;
 #[path = "../../../client/tests/support/mod.rs"]
 mod support;
