@@ -1,8 +1,8 @@
 //! Checking a ComC's DCAP quote against the trust file, offline.
 
-use dcap_qvl::QuoteCollateralV3;
-use dcap_qvl::quote::EnclaveReport;
+use dcap_qvl::quote::{EnclaveReport, Quote};
 use dcap_qvl::verify::QuoteVerifier;
+use dcap_qvl::{QuoteCollateralV3, intel};
 use sealtrail_comc::identity::{Charter, Description};
 use sealtrail_protocol::registration::PublicKey;
 use sealtrail_verifier::trust::{Attestation, Measurement, Mode, Trust, TrustedComc};
@@ -21,6 +21,8 @@ pub enum AttestationError {
     /// The chain to Intel's root, a signature, a revocation list or a date.
     #[error("its quote does not verify: {0}")]
     Invalid(String),
+    #[error("it is no quote with its platform's certificate, which takes a quote provider on that machine: {0}")]
+    NoPlatform(String),
     #[error("its quote is not an SGX enclave's")]
     NotSgx,
     #[error("its enclave runs in debug mode, where the host can read it")]
@@ -58,13 +60,19 @@ pub fn check_recipient(trust: &Trust, comc: &TrustedComc, now: u64) -> Result<Op
 
 /// Checks the chain, the TCB status, the debug flag and MRENCLAVE, and nothing about whose quote it is.
 pub fn check_quote(trust: &Trust, attestation: &Attestation, now: u64) -> Result<Attested, AttestationError> {
+    let (report, status, advisories) = verify(attestation, now)?;
+    judge(trust, &report, status, advisories)
+}
+
+/// Checks the chain and the dates alone. It gives the report, the TCB status and the advisories.
+pub fn verify(attestation: &Attestation, now: u64) -> Result<(EnclaveReport, String, Vec<String>), AttestationError> {
     let collateral: QuoteCollateralV3 = serde_json::to_vec(&attestation.collateral)
         .and_then(|json| serde_json::from_slice(&json))
         .map_err(|error| AttestationError::Collateral(error.to_string()))?;
     // `judge` refuses the debug flag, with a cause of its own.
     let verified = QuoteVerifier::new_prod().allow_debug(true).verify(&attestation.quote, &collateral, now);
     let verified = verified.map_err(|error| AttestationError::Invalid(format!("{error:#}")))?;
-    judge(trust, verified.report.as_sgx().ok_or(AttestationError::NotSgx)?, verified.status, verified.advisory_ids)
+    Ok((*verified.report.as_sgx().ok_or(AttestationError::NotSgx)?, verified.status, verified.advisory_ids))
 }
 
 fn judge(
@@ -88,6 +96,16 @@ fn judge(
 fn check_binding(comc: &TrustedComc, attested: Attested) -> Result<Attested, AttestationError> {
     let bound = description(comc).is_some_and(|description| description.report_data() == attested.report_data);
     if bound { Ok(attested) } else { Err(AttestationError::Unbound) }
+}
+
+/// What a PCCS is asked by: the platform's FMSPC in hexadecimal, and the name of the authority that certified it.
+pub fn platform(quote: &[u8]) -> Result<(String, &'static str), AttestationError> {
+    let read = || {
+        let quote = Quote::parse(quote)?;
+        intel::quote_fmspc(&quote)
+            .and_then(|fmspc| Ok((hex::encode_upper(fmspc), intel::quote_ca(&quote)?.as_id_str())))
+    };
+    read().map_err(|error| AttestationError::NoPlatform(format!("{error:#}")))
 }
 
 /// What the ComC's report must bind. `None` if its entry does not name its provisioner and custodian.

@@ -9,7 +9,7 @@ use sealtrail_comc::channel::{Channel, Greeting, MAX_FRAME, MAX_HELLO};
 use sealtrail_comc::message::{self, Ask};
 use sealtrail_comc::wire::{read_frame, write_frame};
 use sealtrail_protocol::registration::PublicKey;
-use sealtrail_protocol::{Refusal, Request};
+use sealtrail_protocol::{DeviceId, Item, Refusal, RefusalCause, Request};
 use sealtrail_verifier::trust::{Mode, TrustedComc};
 use zeroize::Zeroize;
 
@@ -34,6 +34,8 @@ pub struct Status {
     pub mode: Mode,
     pub period: u32,
     pub periods_left: u32,
+    /// The Unix time at which that period began. Its host's clock is within a day after.
+    pub period_start: u64,
     pub devices: u32,
     /// The provisioner that it obeys today.
     pub provisioner: PublicKey,
@@ -87,7 +89,38 @@ impl Client {
         };
         let message::Status { period, periods_left, devices, .. } = status;
         let provisioner = status.description.charter.provisioner;
-        Ok(Status { mode, period, periods_left, devices, provisioner, warning: status.warning() })
+        Ok(Status {
+            mode,
+            period,
+            periods_left,
+            period_start: status.period_start(),
+            devices,
+            provisioner,
+            warning: status.warning(),
+        })
+    }
+
+    /// It is safe to deliver again.
+    pub fn deliver(&self, parcel: &[u8]) -> Result<(), Error> {
+        self.instruct(&Ask::Take { parcel })
+    }
+
+    /// The position of the first of these devices that it does not hold. Each comes with whether its scheme takes an x.
+    /// The request ends in a device that cannot exist, so it is always refused, and costs the ComC no work.
+    pub fn first_unknown(&self, devices: &[(DeviceId, bool)]) -> Result<Option<usize>, Error> {
+        let item = |&(device, takes_x): &(DeviceId, bool)| Item {
+            device,
+            index: 0,
+            e: [0; 32],
+            x: takes_x.then_some([0; 16]),
+        };
+        let items = devices.iter().chain(&[(DeviceId([0; 16]), false)]).map(item).collect();
+        match self.ask(&Request::Receipt { items, s_hash: [0; 32] })? {
+            Reply::Refusal(Refusal { cause: RefusalCause::UnknownDevice, item }) => {
+                Ok(Some(item as usize).filter(|position| *position < devices.len()))
+            }
+            _ => Err(self.error(Cause::Garbled)),
+        }
     }
 
     /// For the questions whose only good reply is that the ComC has stored something.

@@ -1,12 +1,20 @@
 //! Giving each share of a new device to that share's ComCs.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use ed25519_dalek::SigningKey;
 use sealtrail_comc::message::Ask;
-use sealtrail_protocol::Registration;
 use sealtrail_protocol::provision::ShareSecret;
 use sealtrail_protocol::registration::PublicKey;
+use sealtrail_protocol::{ComcId, Registration};
 use sealtrail_verifier::trust::Trust;
 
-use crate::{CallerKey, Cause, Client, Directory, Error, attestation, now};
+use crate::{CallerKey, Cause, ChannelKey, Client, Directory, Error, Parcel, Rejection, attestation, now};
+
+/// A replica that hangs costs a timeout once in this time, and not once a device.
+const REST_OF_THE_ABSENT: Duration = Duration::from_secs(120);
 
 #[derive(Debug, thiserror::Error)]
 pub enum EnrolError {
@@ -16,6 +24,8 @@ pub enum EnrolError {
     NoComc(u8),
     #[error("the device has {expected} shares, and {given} secrets were given")]
     WrongCount { expected: u8, given: usize },
+    #[error("no replica of share {share} answers: {causes}")]
+    ShareAway { share: u8, causes: String },
     #[error(transparent)]
     Comc(#[from] Error),
 }
@@ -35,6 +45,15 @@ pub fn enrol(
 pub struct Enroller {
     provisioners: Vec<PublicKey>,
     clients: Vec<Client>,
+    /// When each was last found away, and why.
+    away: Mutex<HashMap<ComcId, (Instant, String)>>,
+}
+
+/// A replica that did not answer, and what is to be left for it.
+pub struct Absence {
+    pub comc: ComcId,
+    pub why: String,
+    pub parcel: Parcel,
 }
 
 impl Enroller {
@@ -47,11 +66,67 @@ impl Enroller {
             clients.push(directory.client(comc, caller)?);
         }
         let provisioners = trust.provisioners.iter().filter(|key| !key.retired).map(|trusted| trusted.key).collect();
-        Ok(Self { provisioners, clients })
+        Ok(Self { provisioners, clients, away: Mutex::default() })
     }
 
     /// `secrets` has share 1 first. On success every replica has stored its share durably.
     pub fn enrol(&self, registration: &Registration, secrets: &[ShareSecret]) -> Result<(), EnrolError> {
+        self.check(registration, secrets)?;
+        for (secret, share) in secrets.iter().zip(1..) {
+            self.replicas(share).try_for_each(|client| give(client, registration, secret))?;
+        }
+        Ok(())
+    }
+
+    /// On success at least one replica of each share has stored it, and each of the others has a parcel.
+    pub fn enrol_those_present(
+        &self,
+        registration: &Registration,
+        secrets: &[ShareSecret],
+        provisioner: &SigningKey,
+    ) -> Result<Vec<Absence>, EnrolError> {
+        self.check(registration, secrets)?;
+        let mut absences = Vec::new();
+        for (secret, share) in secrets.iter().zip(1..) {
+            let mut absent = Vec::new();
+            for client in self.replicas(share) {
+                let Some(why) = self.give_unless_away(client, registration, secret)? else { continue };
+                let target = (share, ChannelKey(client.comc().channel_key));
+                let parcel = Parcel::pack(target, registration, secret, provisioner);
+                let parcel = parcel.ok_or_else(|| client.error(Cause::Rejected(Rejection::WrongKey)))?;
+                absent.push(Absence { comc: client.comc().identity, why, parcel });
+            }
+            if absent.len() == self.replicas(share).count() {
+                let causes = Vec::from_iter(absent.into_iter().map(|absence| absence.why)).join("; ");
+                return Err(EnrolError::ShareAway { share, causes });
+            }
+            absences.extend(absent);
+        }
+        Ok(absences)
+    }
+
+    /// Gives why it is away, if it is.
+    fn give_unless_away(
+        &self,
+        client: &Client,
+        registration: &Registration,
+        secret: &ShareSecret,
+    ) -> Result<Option<String>, Error> {
+        let away = || self.away.lock().expect("no holder panics");
+        let comc = client.comc().identity;
+        if let Some((_, why)) = away().get(&comc).filter(|(found, _)| found.elapsed() < REST_OF_THE_ABSENT) {
+            return Ok(Some(why.clone()));
+        }
+        match give(client, registration, secret) {
+            Err(error) if error.is_away() => {
+                away().insert(comc, (Instant::now(), error.to_string()));
+                Ok(Some(error.to_string()))
+            }
+            outcome => outcome.map(|()| None),
+        }
+    }
+
+    fn check(&self, registration: &Registration, secrets: &[ShareSecret]) -> Result<(), EnrolError> {
         let shares = registration.record().parameters().shares;
         if !self.provisioners.contains(&registration.provisioner()) {
             return Err(EnrolError::UntrustedProvisioner(registration.provisioner()));
@@ -62,16 +137,18 @@ impl Enroller {
         if let Some(share) = (1..=shares).find(|share| self.replicas(*share).next().is_none()) {
             return Err(EnrolError::NoComc(share));
         }
-        let registration = &registration.encode();
-        for (secret, share) in secrets.iter().zip(1..) {
-            for client in self.replicas(share) {
-                client.instruct(&Ask::Enrol { share, secret: secret.clone(), registration })?;
-            }
-        }
         Ok(())
     }
 
     fn replicas(&self, share: u8) -> impl Iterator<Item = &Client> {
         self.clients.iter().filter(move |client| client.comc().share == share)
     }
+}
+
+fn give(client: &Client, registration: &Registration, secret: &ShareSecret) -> Result<(), Error> {
+    client.instruct(&Ask::Enrol {
+        share: client.comc().share,
+        secret: secret.clone(),
+        registration: &registration.encode(),
+    })
 }

@@ -40,6 +40,11 @@ pub enum Cause {
 }
 
 impl Error {
+    /// Whether it is down or overloaded. One that refuses is not: somebody has to put that right.
+    pub fn is_away(&self) -> bool {
+        matches!(self.cause, Cause::Unreachable(_) | Cause::TimedOut | Cause::Rejected(Rejection::Crowded))
+    }
+
     pub(crate) fn new(comc: &TrustedComc, address: Option<&str>, cause: Cause) -> Self {
         let at = address.map(|address| format!(" at {}", printable(address))).unwrap_or_default();
         Self { comc: comc.identity, cause, label: format!("{} (share {}){at}", printable(&comc.name), comc.share) }

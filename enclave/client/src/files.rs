@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use sealtrail_protocol::key_file;
@@ -97,11 +97,17 @@ pub fn write_key(path: &Path, kind: &str, secret: &[u8; 32]) -> Result<(), FileE
     written.map_err(|error| FileError::new("create", path, error))
 }
 
-/// A crash leaves the old contents or the new. An existing file keeps its permissions, and a link its target.
+/// A crash leaves the old contents or the new. An existing file keeps its permissions and, where we may give
+/// it away, its owner. A link keeps its target.
 pub fn replace(path: &Path, contents: &[u8], mode: u32) -> Result<(), FileError> {
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    let mode = fs::metadata(&target).map_or(mode, |old| old.permissions().mode());
+    let old = fs::metadata(&target).ok();
+    let mode = old.as_ref().map_or(mode, |old| old.permissions().mode());
     let written = staged(&target, contents, mode).and_then(|file| {
+        // Otherwise a change by root would shut out the service that reads it.
+        if let Some(old) = &old {
+            _ = fchown(&file, Some(old.uid()), Some(old.gid()));
+        }
         file.persist(&target)?;
         sync_folder(&target)
     });

@@ -14,11 +14,12 @@ mod orders;
 pub use caller::CallerKey;
 pub use client::{Client, Reply, Status};
 pub use directory::Directory;
-pub use enrol::{EnrolError, Enroller, enrol};
+pub use enrol::{Absence, EnrolError, Enroller, enrol};
 pub use error::{Cause, Error};
 pub use files::FileError;
 pub use orders::hand_over;
 pub use sealtrail_comc::channel::{ChannelKey, Rejection};
+pub use sealtrail_comc::parcel::{self, Parcel};
 
 /// Unix time in seconds.
 pub fn now() -> u64 {

@@ -1,4 +1,4 @@
-//! Noise, for both ends: IK between a caller and a ComC, and one-way K for the parcels of a handover.
+//! Noise, for both ends: IK between a caller and a ComC, and one-way K for parcels.
 
 use curve25519_dalek::MontgomeryPoint;
 use sealtrail_protocol::request;

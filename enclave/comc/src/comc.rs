@@ -15,6 +15,7 @@ use crate::job::Job;
 use crate::journal::{Journal, Record};
 use crate::message::{Ask, Reply, Status};
 use crate::order::{Action, Order};
+use crate::parcel::Parcel;
 use crate::platform::Platform;
 use crate::{Error, UNPOISONED, random};
 
@@ -105,6 +106,7 @@ impl Comc {
             Ask::Export { order, from } => self.export(&Order::decode(order)?, from).map(Turn::from),
             Ask::Import { order, parcel } => self.import(&Order::decode(order)?, parcel),
             Ask::Succeed { order } => self.succeed(&Order::decode(order)?),
+            Ask::Take { parcel } => self.take(&Parcel::decode(parcel)?),
         });
         turn.unwrap_or_else(|error| Reply::Denied(error.to_string()).into())
     }
@@ -182,6 +184,10 @@ impl Comc {
             return Err(Error::OtherProvisioner { expected, found });
         }
         Ok(Turn::done(vec![self.keep(Device::new(share, registration.record(), secret)?)?]))
+    }
+
+    fn take(&self, parcel: &Parcel) -> Result<Turn, Error> {
+        self.enrol(parcel.share, &parcel.open(&self.channel_secret)?, &parcel.registration.encode())
     }
 
     /// Gives a record even for a device that is known: the host may have failed to store the first one.

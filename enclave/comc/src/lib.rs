@@ -15,6 +15,7 @@ mod job;
 mod journal;
 pub mod message;
 pub mod order;
+pub mod parcel;
 mod places;
 pub mod platform;
 mod seal;

@@ -33,6 +33,10 @@ pub enum Ask<'a> {
     Succeed {
         order: &'a [u8],
     },
+    /// An enrolment that was left for this ComC.
+    Take {
+        parcel: &'a [u8],
+    },
 }
 
 impl<'a> Ask<'a> {
@@ -52,6 +56,7 @@ impl<'a> Ask<'a> {
                 out
             }
             Self::Succeed { order } => [&[VERSION, 6], *order].concat(),
+            Self::Take { parcel } => [&[VERSION, 7], *parcel].concat(),
         }
     }
 
@@ -68,6 +73,7 @@ impl<'a> Ask<'a> {
             4 => Self::Export { from: reader.u32()?, order: reader.rest() },
             5 => Self::Import { order: reader.bytes()?, parcel: reader.rest() },
             6 => Self::Succeed { order: reader.rest() },
+            7 => Self::Take { parcel: reader.rest() },
             _ => return Err(reader.malformed("it is of no known kind")),
         })
     }

@@ -102,10 +102,10 @@ fn bequeath(command: &mut Command, descriptors: Vec<RawFd>) {
     };
 }
 
-/// Gets a DCAP quote of the report that `report_for` makes for a target. UNTESTED: it has never run on SGX.
+/// Gets a DCAP quote of the report that `report_for` makes for a target. It has never run on SGX.
 pub fn quote(report_for: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
     let mut command = Command::new(find(RUNNER)?);
-    let mut child = command.arg("quote").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut child = command.arg("quote").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let (mut input, mut output) = child.stdin.take().zip(child.stdout.take()).context("the runner has no pipes")?;
     let exchange = move || -> Result<Vec<u8>> {
         let mut target_info = [0; TARGET_INFO_BYTES];
@@ -116,8 +116,13 @@ pub fn quote(report_for: impl FnOnce(&[u8]) -> Result<Vec<u8>>) -> Result<Vec<u8
         Ok(quote)
     };
     let quote = exchange();
-    let exit = child.wait()?;
-    let quote = quote?;
-    ensure!(exit.success(), "the quoting enclave gave no quote");
-    Ok(quote)
+    let ended = child.wait_with_output()?;
+    let said = String::from_utf8_lossy(&ended.stderr);
+    // If we gave it no report, the cause is ours.
+    ensure!(
+        ended.status.success() || said.contains("no report came"),
+        "{}",
+        said.trim().replace("sealtrail-enclave: ", "")
+    );
+    quote
 }

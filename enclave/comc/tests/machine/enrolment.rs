@@ -2,6 +2,7 @@ use ed25519_dalek::SigningKey;
 use sealtrail_comc::boundary::Call;
 use sealtrail_comc::message::{Ask, Reply};
 use sealtrail_comc::order::{Action, Order};
+use sealtrail_comc::parcel::Parcel;
 use sealtrail_protocol::Parameters;
 use sealtrail_protocol::registration::PublicKey;
 
@@ -81,4 +82,30 @@ fn the_report_binds_the_identity_the_key_the_share_and_both_parties() {
     altered[3].charter.provisioner.0[0] ^= 1;
     altered[4].charter.custodian.0[0] ^= 1;
     assert!(altered.iter().all(|description| report != description.report_data()));
+}
+
+#[test]
+fn a_parcel_is_taken_only_by_its_own_replica_and_only_from_its_provisioner() {
+    let mut rig = Rig::new(1);
+    let stranger = SigningKey::from_bytes(&[8; 32]);
+    let genuine = device(Parameters::default());
+    let foreign = device_of(&stranger, Parameters::default());
+    let (own, other) = (rig.key(), Rig::new(1).key());
+    let pack = |device: &sealtrail_testkit::Device, target, signer| {
+        Parcel::pack((1, target), &device.registration, &device.secrets.shares[0], signer).unwrap().encode()
+    };
+    let provisioner = provisioner();
+    for (parcel, cause) in [
+        (pack(&genuine, other, &provisioner), "for another ComC"),
+        (pack(&genuine, own, &stranger), "signature does not hold"),
+        (pack(&foreign, own, &stranger), "this ComC's provisioner is"),
+    ] {
+        assert!(denial(rig.ask(Ask::Take { parcel: &parcel })).contains(cause));
+    }
+
+    let parcel = pack(&genuine, own, &provisioner);
+    assert!(!parcel.windows(16).any(|bytes| bytes == genuine.secrets.shares[0].seed));
+    assert_eq!(rig.ask(Ask::Take { parcel: &parcel }), Reply::Done);
+    rig.restart();
+    rig.assert_answers(&receipt([item(&genuine, 3)]), &[&genuine]);
 }
