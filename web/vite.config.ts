@@ -3,6 +3,8 @@ import { defineConfig } from 'vite';
 
 export default defineConfig({
   plugins: [react()],
+  // A proxy may put the console under any prefix. The backend points each page's `./` at the root.
+  base: './',
   build: {
     // The Content-Security-Policy takes no font or script from a data: URL.
     assetsInlineLimit: 0,

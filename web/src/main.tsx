@@ -6,6 +6,7 @@ import { createRoot } from 'react-dom/client';
 import { BrowserRouter } from 'react-router';
 import { queries } from './api/client';
 import { App } from './shell/App';
+import { ROOT } from './lib/root';
 import './styles/base.css';
 import './styles/controls.css';
 import './styles/layout.css';
@@ -17,7 +18,7 @@ createRoot(document.getElementById('root')!).render(
   <StrictMode>
     <QueryClientProvider client={queries}>
       {/* Fields are bound to the URL, and would lose keystrokes if it changed in a transition. */}
-      <BrowserRouter useTransitions={false}>
+      <BrowserRouter basename={ROOT} useTransitions={false}>
         <App />
       </BrowserRouter>
     </QueryClientProvider>

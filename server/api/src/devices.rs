@@ -183,3 +183,11 @@ pub struct ServiceChange {
     #[cfg_attr(feature = "openapi", schema(max_length = 1000))]
     pub reason: String,
 }
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct NewParcel {
+    /// The provisioner's signed bytes, in base64.
+    pub parcel: String,
+}

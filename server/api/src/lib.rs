@@ -8,6 +8,7 @@
 pub mod actions;
 pub mod checking;
 pub mod devices;
+pub mod diagnosis;
 pub mod entries;
 pub mod event;
 pub mod fields;

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
 use sealtrail_comc_client::{CallerKey, Client, Directory, Status};
-use sealtrail_protocol::{ComcId, Request};
+use sealtrail_protocol::{ComcId, DeviceId, Refusal, RefusalCause, Request};
 use sealtrail_verifier::{Comcs, Reply, Trust, TrustedComc};
 use tokio::runtime::Handle;
 
 use crate::config::Config;
+use crate::inventory::Inventory;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -27,13 +28,18 @@ pub struct Health {
     pub delay: Option<Duration>,
 }
 
-struct Link {
-    client: Client,
+pub struct Link {
+    pub client: Client,
     prober: Client,
     health: Mutex<Health>,
+    inventory: Mutex<Inventory>,
 }
 
 impl Link {
+    pub fn inventory(&self) -> std::sync::MutexGuard<'_, Inventory> {
+        self.inventory.lock().expect("no holder panics")
+    }
+
     fn health(&self) -> std::sync::MutexGuard<'_, Health> {
         self.health.lock().expect("no holder panics")
     }
@@ -41,7 +47,10 @@ impl Link {
     fn ask(&self, request: &Request) -> Reply {
         match self.client.ask(request) {
             Ok(sealtrail_comc_client::Reply::Answer(bytes)) => Reply::Answer(bytes),
-            Ok(sealtrail_comc_client::Reply::Refusal(refusal)) => Reply::Refused(refusal),
+            Ok(sealtrail_comc_client::Reply::Refusal(refusal)) => {
+                self.inventory().lacking.extend(unknown_device(request, refusal));
+                Reply::Refused(refusal)
+            }
             Err(error) => {
                 self.fail(&error);
                 Reply::Unreachable
@@ -75,6 +84,7 @@ impl Link {
     }
 
     fn fail(&self, error: &sealtrail_comc_client::Error) {
+        self.inventory().doubt();
         if self.health().error.replace(error.to_string()).is_none() {
             tracing::warn!(comc = self.client.comc().name, "{error}");
         }
@@ -103,7 +113,10 @@ impl Network {
             let connect = |timeout| directory.client(comc, &caller).map(|client| client.with_timeout(timeout));
             match (connect(TIMEOUT), connect(PROBE_TIMEOUT)) {
                 (Ok(client), Ok(prober)) => {
-                    _ = links.insert(comc.identity, Arc::new(Link { client, prober, health: Mutex::default() }))
+                    _ = links.insert(
+                        comc.identity,
+                        Arc::new(Link { client, prober, health: Mutex::default(), inventory: Mutex::default() }),
+                    )
                 }
                 (Err(error), _) | (_, Err(error)) => tracing::warn!(comc = comc.name, "{error}"),
             }
@@ -125,6 +138,24 @@ impl Network {
     /// `None` for a ComC that is retired, or has no address.
     pub fn health(&self, comc: ComcId) -> Option<Health> {
         self.links.get(&comc).map(|link| link.health().clone())
+    }
+
+    /// The way to a ComC that answers, and how many devices it says that it holds.
+    pub fn answering(&self, comc: ComcId) -> Option<(Arc<Link>, u32)> {
+        let status = self.health(comc).filter(|health| health.error.is_none())?.status?;
+        Some((self.links.get(&comc)?.clone(), status.devices))
+    }
+
+    /// How many registered devices it is known to lack.
+    pub fn lacking(&self, comc: ComcId) -> usize {
+        self.links.get(&comc).map_or(0, |link| link.inventory().lacking.len())
+    }
+
+    /// Whether each of the device's shares has a replica that answers, and is not known to lack it.
+    pub fn can_verify(&self, device: DeviceId, shares: u8) -> bool {
+        let is_of_use = |link: &Arc<Link>| link.health().error.is_none() && !link.inventory().lacking.contains(&device);
+        (1..=shares)
+            .all(|share| self.trust.replicas(share).any(|comc| self.links.get(&comc.identity).is_some_and(is_of_use)))
     }
 
     pub fn replicas_up(&self, share: u8) -> usize {
@@ -149,7 +180,15 @@ impl Network {
         };
         let of_comc =
             |comc: &TrustedComc| Some(format!("ComC {}: {}", comc.name, self.health(comc.identity)?.status?.warning?));
-        shares.into_iter().filter_map(of_share).chain(self.trust.comcs.iter().filter_map(of_comc)).collect()
+        let lacking = self.trust.comcs.iter().filter(|comc| self.lacking(comc.identity) > 0).map(|comc| {
+ format!("ComC {} lacks registered devices, as after a restore from an older copy. Give it a handover from a replica that has them.", comc.name)
+});
+        shares
+            .into_iter()
+            .filter_map(of_share)
+            .chain(self.trust.comcs.iter().filter_map(of_comc))
+            .chain(lacking)
+            .collect()
     }
 
     /// Asks each ComC how it stands, and logs each warning as it arises. It blocks.
@@ -190,6 +229,14 @@ impl Network {
 impl Comcs for &Network {
     fn ask(&mut self, request: &Request, comcs: &[&TrustedComc]) -> Vec<Reply> {
         self.ask_all(&Vec::from_iter(comcs.iter().map(|comc| comc.identity)), request)
+    }
+}
+
+fn unknown_device(request: &Request, refusal: Refusal) -> Option<DeviceId> {
+    match request {
+        _ if refusal.cause != RefusalCause::UnknownDevice => None,
+        Request::Receipt { items, .. } => items.get(refusal.item as usize).map(|item| item.device),
+        Request::Commitments { device, .. } => Some(*device),
     }
 }
 

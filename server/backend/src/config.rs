@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use bytesize::ByteSize;
 use sealtrail_client::witnesses::WitnessUrl;
 use sealtrail_siem::SinkConfig;
 use sealtrail_verifier::ledger::Cosigner;
@@ -47,6 +48,44 @@ pub struct Config {
     pub cosign_interval: Duration,
     pub sinks: Vec<SinkConfig>,
     pub oidc: Option<OidcConfig>,
+    pub feed_link: FeedLink,
+    /// A folder on the file system that holds the database, if that is on this host.
+    pub database_folder: Option<PathBuf>,
+    /// The size to which the database may grow, if it is elsewhere.
+    pub database_capacity: Option<ByteSize>,
+    /// A scrub that is older than this is a fault.
+    pub scrub_max_age: Duration,
+    /// Each setting that is given, and where.
+    pub origins: Vec<(String, Origin)>,
+}
+
+pub enum Origin {
+    File,
+    Variable,
+    /// The file says something else.
+    VariableOverFile,
+}
+
+/// What stands before `/api/v1` in the feed's `Link`.
+pub struct FeedLink(pub String);
+
+impl FromStr for FeedLink {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self(match text {
+            "path" => String::new(),
+            // Not just `events`: the first release's client looks for `/api/v1` in it.
+            "relative" => "../..".into(),
+            url => {
+                let url = sealtrail_client::net::http_url(url).ok().filter(|url| url.query().is_none());
+                url.ok_or("it is `path`, `relative`, or the backend's URL as collectors see it")?
+                    .to_string()
+                    .trim_end_matches('/')
+                    .into()
+            }
+        }))
+    }
 }
 
 /// A C2SP witness, written as its verifier key, a space, and its submission prefix.
@@ -110,6 +149,7 @@ struct Settings {
     table: Table,
     /// A relative path in the file is relative to the file.
     folder: PathBuf,
+    origins: Vec<(String, Origin)>,
 }
 
 impl Settings {
@@ -124,7 +164,14 @@ impl Settings {
             Some(value @ (Value::Integer(_) | Value::Boolean(_))) => Some(value.to_string()),
             Some(value) => bail!("the setting `{name}` cannot be a {}", value.type_str()),
         };
-        Ok(Self::variable(name).or(in_file))
+        let variable = Self::variable(name);
+        let origin = match (&variable, &in_file) {
+            (Some(variable), Some(in_file)) if variable != in_file => Some(Origin::VariableOverFile),
+            (Some(_), _) => Some(Origin::Variable),
+            (None, in_file) => in_file.as_ref().map(|_| Origin::File),
+        };
+        self.origins.extend(origin.map(|origin| (name.into(), origin)));
+        Ok(variable.or(in_file))
     }
 
     fn parsed<T: FromStr<Err: std::fmt::Display>>(&mut self, name: &str, default: &str) -> anyhow::Result<T> {
@@ -152,6 +199,12 @@ impl Settings {
     }
 
     fn path(&mut self, name: &str) -> anyhow::Result<Option<PathBuf>> {
+        // So that a variable which names the very same file counts as no override.
+        if let Some(Value::String(path)) = self.table.get_mut(name)
+            && let Some(same) = Self::variable(name).filter(|variable| Path::new(variable) == self.folder.join(&path))
+        {
+            *path = same;
+        }
         let folder = if Self::variable(name).is_some() { PathBuf::new() } else { self.folder.clone() };
         Ok(self.text(name)?.map(|path| folder.join(path)))
     }
@@ -169,7 +222,7 @@ impl Config {
         let table =
             file.map(|file| read(file).with_context(|| format!("cannot use {}", file.display()))).transpose()?;
         let folder = file.and_then(Path::parent).unwrap_or(Path::new("")).into();
-        let mut settings = Settings { table: table.unwrap_or_default(), folder };
+        let mut settings = Settings { table: table.unwrap_or_default(), folder, origins: Vec::new() };
         let [trust, comcs, caller_key, ledger_key, export_key, seal_key] =
             ["trust", "comcs", "caller_key", "ledger_key", "export_key", "seal_key"]
                 .map(|name| required(name, settings.path(name)?));
@@ -182,6 +235,10 @@ impl Config {
         let witnesses = settings.list("witnesses");
         let cosigners = settings.list("cosigners");
         let bucket = BucketConfig::read(&mut settings);
+        let feed_link = settings.parsed("feed_link", "path");
+        let scrub_max_age = settings.duration("scrub_max_age", "7d");
+        let database_folder = settings.path("database_folder")?;
+        let database_capacity = settings.parsed::<ByteSize>("database_capacity", "0");
         let [grace, scrub_pause, tsa_interval, cosign_interval, segment_age, search_time, export_life] = [
             ("grace", "30s"),
             ("scrub_pause", "10s"),
@@ -192,6 +249,8 @@ impl Config {
             ("export_life", "24h"),
         ]
         .map(|(name, default)| settings.duration(name, default));
+        let tables = ["sinks", "oidc"].into_iter().filter(|name| settings.table.contains_key(*name));
+        settings.origins.extend(tables.map(|name| (name.into(), Origin::File)));
         let sinks = settings.table.remove("sinks").map(Value::try_into).transpose();
         let oidc = settings.table.remove("oidc").map(|table| read_oidc(table, &settings.folder)).transpose();
         // A misspelt setting is named as that, and not as the one that it leaves missing.
@@ -228,6 +287,11 @@ impl Config {
             cosign_interval: cosign_interval?,
             sinks: sinks.into_iter().map(|sink| sink.relative_to(&settings.folder)).collect(),
             oidc: oidc.context("the setting `oidc`")?,
+            feed_link: feed_link?,
+            database_folder,
+            database_capacity: Some(database_capacity?).filter(|size| size.as_u64() > 0),
+            scrub_max_age: scrub_max_age?,
+            origins: settings.origins,
         };
 
         sealtrail_siem::sink::validate_all(&config.sinks)?;
@@ -237,6 +301,19 @@ impl Config {
              `tls_key`, or pass --allow-plain-http behind a proxy that ends TLS"
         );
         Ok(config)
+    }
+
+    /// It logs no value, since any may be a secret. What it does not name has its default.
+    pub fn log_origins(&self, file: Option<&Path>) {
+        let file = file.unwrap_or(Path::new("")).display();
+        for (setting, origin) in &self.origins {
+            let variable = format!("SEALTRAIL_{}", setting.to_uppercase());
+            match origin {
+                Origin::File => tracing::info!(setting, "set by {file}"),
+                Origin::Variable => tracing::info!(setting, "set by the variable {variable}"),
+                Origin::VariableOverFile => tracing::warn!(setting, "the variable {variable} overrides {file}"),
+            }
+        }
     }
 }
 

@@ -18,13 +18,13 @@ pub const LEDGER: &str = "ledger";
 pub const EXPORT: &str = "export";
 pub const SEAL: &str = "seal";
 
-pub(crate) struct Keys {
+/// The two keys that a rotation replaces.
+pub(crate) struct Signers {
     pub ledger: CheckpointSigner,
     pub export: SigningKey,
-    pub seal: Seal,
 }
 
-impl Keys {
+impl Signers {
     pub fn load(config: &Config, trust: &Trust) -> anyhow::Result<Self> {
         let secret = read(LEDGER, &config.ledger_key)?;
         let signer =
@@ -40,8 +40,11 @@ impl Keys {
             ledger: ledger
                 .context("the setting `ledger_key`: the trust file does not list this key, or has retired it")?,
             export,
-            seal: read_seal(&config.seal_key)?,
         })
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.ledger.verifier_key(), &self.export) == (other.ledger.verifier_key(), &other.export)
     }
 
     /// The ledger's name.
@@ -50,7 +53,7 @@ impl Keys {
     }
 }
 
-pub(crate) fn origin_of(verifier_key: &str) -> &str {
+pub fn origin_of(verifier_key: &str) -> &str {
     verifier_key.split('+').next().unwrap_or_default()
 }
 

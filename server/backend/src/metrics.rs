@@ -23,6 +23,11 @@ pub struct Metrics {
     pub bucket_away: Gauge,
     pub open_findings: Family<Label, Gauge>,
     pub comc_up: Family<Label, Gauge>,
+    pub comc_lacking: Family<Label, Gauge>,
+    pub sink_up: Family<Label, Gauge>,
+    pub sink_lag: Family<Label, Gauge>,
+    pub database_bytes: Family<Label, Gauge>,
+    pub faults: Family<Label, Gauge>,
 }
 
 impl Default for Metrics {
@@ -42,6 +47,11 @@ impl Default for Metrics {
             bucket_away: Gauge::default(),
             open_findings: Family::default(),
             comc_up: Family::default(),
+            comc_lacking: Family::default(),
+            sink_up: Family::default(),
+            sink_lag: Family::default(),
+            database_bytes: Family::default(),
+            faults: Family::default(),
         };
         m.registry.register("frames", "Frames received, by outcome", m.frames.clone());
         m.registry.register("verdicts", "Entries decided, by verdict", m.verdicts.clone());
@@ -56,6 +66,23 @@ impl Default for Metrics {
         m.registry.register("bucket_away", "Whether the object store is away, or the wrong one", m.bucket_away.clone());
         m.registry.register("open_findings", "Open findings, by kind", m.open_findings.clone());
         m.registry.register("comc_up", "Whether a ComC answered when it was last asked", m.comc_up.clone());
+        m.registry.register(
+            "comc_lacking_devices",
+            "Registered devices that a ComC is known to lack",
+            m.comc_lacking.clone(),
+        );
+        m.registry.register("sink_up", "Whether a sink delivers", m.sink_up.clone());
+        m.registry.register(
+            "sink_lag_positions",
+            "Positions of the feed that a sink has not passed",
+            m.sink_lag.clone(),
+        );
+        m.registry.register(
+            "database_bytes",
+            "The database, its disk, and what is free of that",
+            m.database_bytes.clone(),
+        );
+        m.registry.register("faults", "What `sealtrail doctor` finds, by area", m.faults.clone());
         m
     }
 }

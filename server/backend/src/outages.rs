@@ -27,11 +27,11 @@ pub enum Part {
 
 #[derive(Serialize, ToSchema)]
 pub struct Outage {
-    part: Part,
+    pub part: Part,
     /// What is away, and what follows from it, in sentences.
-    summary: String,
+    pub summary: String,
     /// The last error. It may name hosts and files, so only an admin with no scope gets it.
-    cause: Option<String>,
+    pub cause: Option<String>,
 }
 
 /// How often in a row each witness and sink has failed, and why.
@@ -87,13 +87,19 @@ fn of_comcs(network: &Network) -> Vec<Outage> {
             if let Some(cause) = network.health(comc.identity).map_or(unlisted, |health| health.error) {
                 let summary = format!("ComC {} does not answer. Share {share} goes on without it.", comc.name);
                 outages.push(Outage { part: Part::Comc, summary, cause: Some(cause) });
+            } else if network.lacking(comc.identity) > 0 {
+                let summary = format!(
+                    "ComC {} lacks some devices. Their entries wait as pending, unless another replica of share {share} has them.",
+                    comc.name
+                );
+                outages.push(Outage { part: Part::Comc, summary, cause: None });
             }
         }
     }
     outages
 }
 
-fn of_witnesses(state: &State) -> impl Iterator<Item = Outage> {
+pub fn of_witnesses(state: &State) -> impl Iterator<Item = Outage> {
     let all = state.config.witnesses.len();
     state.config.witnesses.iter().zip(1..).filter_map(move |(url, number)| {
         let cause = state.failures.cause(Part::Witness, &url.to_string())?;

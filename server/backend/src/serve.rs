@@ -1,17 +1,17 @@
 //! Running a backend until it is told to stop.
 
 use std::net::SocketAddr;
-use std::path::Path;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use actix_web::HttpServer;
 use anyhow::Context;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::certificate::Certificate;
 use crate::config::Config;
 use crate::feed::SinkFeed;
 use crate::ledger::Commit;
@@ -21,7 +21,7 @@ use crate::{activity, adoption, api, jobs};
 /// How long requests under way may take once a stop is asked for.
 const DRAIN_SECONDS: u64 = 10;
 
-/// Serves until SIGTERM or SIGINT. `ready` gets the address once requests are taken.
+/// Serves until SIGTERM or SIGINT, and reads its certificate again at SIGHUP. `ready` gets the address once requests are taken.
 pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(run(config, ready));
@@ -33,8 +33,9 @@ pub fn serve(config: Config, ready: impl FnOnce(SocketAddr) -> anyhow::Result<()
 async fn run(config: Config, ready: impl FnOnce(SocketAddr) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let tls = config.tls.as_ref().map(|(certificate, key)| tls(certificate, key)).transpose()?;
+    let mut hangup = signal(SignalKind::hangup())?;
     let state = State::open(config).await?;
+    let tls = state.certificate.clone().map(Certificate::server_config).transpose()?;
     tokio::select! {
         prepared = prepare(&state) => prepared?,
         _ = terminate.recv() => return Ok(()),
@@ -58,9 +59,12 @@ async fn run(config: Config, ready: impl FnOnce(SocketAddr) -> anyhow::Result<()
     tracing::info!(%address, "listening");
     ready(address)?;
 
-    tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+    loop {
+        tokio::select! {
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            _ = hangup.recv() => reload_certificate(&state),
+        }
     }
     tracing::info!("stopping");
     stop_sinks.store(true, Ordering::Relaxed);
@@ -85,18 +89,12 @@ async fn prepare(state: &State) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn tls(certificate: &Path, key: &Path) -> anyhow::Result<rustls::ServerConfig> {
-    let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let chain =
-        chain.with_context(|| format!("the setting `tls_certificate`: cannot use {}", certificate.display()))?;
-    // The parser's message may quote the key.
-    let key = PrivateKeyDer::from_pem_file(key)
-        .ok()
-        .with_context(|| format!("the setting `tls_key`: {} holds no PEM key", key.display()))?;
-    #[allow(deprecated, reason = "rustls flags ring for its lack of post-quantum key exchange")]
-    let builder = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let config = builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(chain, key);
-    config.context("the settings `tls_certificate` and `tls_key`")
+fn reload_certificate(state: &State) {
+    match state.certificate.as_deref().map(Certificate::reload) {
+        Some(Ok(())) => tracing::info!("read the TLS certificate again"),
+        Some(Err(error)) => tracing::error!("{error:#}. The certificate from before stays in use"),
+        None => tracing::info!("got SIGHUP, and has no TLS certificate to read again"),
+    }
 }
 
 /// Each sink has a thread, so that a dead one delays nothing else.

@@ -1,18 +1,23 @@
 //! What a backend's routes and jobs share.
 
-use crate::outages::Failures;
+use std::collections::HashMap;
 use std::sync::{Arc, RwLock};
 
+use anyhow::ensure;
+use sealtrail_verifier::head::SignedHead;
 use tokio::sync::Notify;
 
 use crate::activity::Activity;
+use crate::certificate::Certificate;
 use crate::comcs::Network;
 use crate::config::Config;
 use crate::damage::Damage;
-use crate::keys::{self, Keys};
+use crate::health::Readiness;
+use crate::keys::{self, Signers};
 use crate::ledger::recent::Recent;
 use crate::listening::Listening;
 use crate::metrics::Metrics;
+use crate::outages::Failures;
 use crate::store::bucket::Bucket;
 use crate::store::devices::DeviceCache;
 use crate::store::log::Log;
@@ -23,13 +28,16 @@ pub struct State {
     pub config: Config,
     pub store: Store,
     pub bucket: Bucket,
-    pub keys: Keys,
+    pub certificate: Option<Arc<Certificate>>,
     /// When this process started.
     pub started: i64,
     pub listening: Listening,
     pub activity: Activity,
     pub damage: Damage,
     pub failures: Failures,
+    pub readiness: Readiness,
+    /// The latest head from each witness of the settings, by its URL.
+    pub witness_heads: RwLock<HashMap<String, SignedHead>>,
     pub devices: DeviceCache,
     pub metrics: Metrics,
     pub recent_leaves: Recent,
@@ -37,15 +45,19 @@ pub struct State {
     pub queued: Notify,
     /// Rung when a segment may have become full.
     pub filled: Notify,
+    seal: Seal,
+    signers: RwLock<Arc<Signers>>,
     network: RwLock<Arc<Network>>,
 }
 
 impl State {
     pub async fn open(config: Config) -> anyhow::Result<Arc<Self>> {
         let network = Network::load(&config)?;
-        let keys = Keys::load(&config, &network.trust)?;
+        let certificate = config.tls.as_ref().map(Certificate::load).transpose()?;
+        let signers = Signers::load(&config, &network.trust)?;
+        let seal = keys::read_seal(&config.seal_key)?;
         let origins = network.trust.ledger_keys.iter().map(|trusted| keys::origin_of(&trusted.key).into()).collect();
-        let bucket = Bucket::new(config.bucket.as_ref(), keys.origin(), origins)?;
+        let bucket = Bucket::new(config.bucket.as_ref(), signers.origin(), origins)?;
         let store = schema::open(&config.database_url, config.owner_database_url.as_deref()).await?;
         let devices = DeviceCache::default();
         devices.trust(&network.trust);
@@ -53,23 +65,43 @@ impl State {
             config,
             store,
             bucket,
-            keys,
+            certificate,
             started: crate::now(),
             listening: Listening::default(),
             activity: Activity::default(),
             damage: Damage::default(),
             failures: Failures::default(),
+            readiness: Readiness::default(),
+            witness_heads: RwLock::default(),
             devices,
             metrics: Metrics::default(),
             recent_leaves: Recent::default(),
             queued: Notify::new(),
             filled: Notify::new(),
+            seal,
+            signers: RwLock::new(Arc::new(signers)),
             network: RwLock::new(Arc::new(network)),
         }))
     }
 
     pub fn seal(&self) -> &Seal {
-        &self.keys.seal
+        &self.seal
+    }
+
+    pub fn signers(&self) -> Arc<Signers> {
+        self.signers.read().expect("no holder panics").clone()
+    }
+
+    /// Takes up changed key files, once the trust file lists them. True if it did.
+    pub fn refresh_signers(&self) -> anyhow::Result<bool> {
+        let (old, new) = (self.signers(), Signers::load(&self.config, &self.network().trust)?);
+        ensure!(new.origin() == old.origin(), "the setting `ledger_key` is now another ledger's: restart the backend");
+        if new.is_same(&old) {
+            return Ok(false);
+        }
+        *self.signers.write().expect("no holder panics") = Arc::new(new);
+        tracing::info!("signs with new keys");
+        Ok(true)
     }
 
     pub fn log<'c>(&'c self, db: &'c mut Db) -> Log<'c> {

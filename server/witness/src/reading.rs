@@ -7,7 +7,7 @@ use sealtrail_verifier::head::{Subjects, Subtree};
 use sealtrail_verifier::ledger::{Checkpoint, Frontier, Hash, Leaf, Streamed, leaf_hash};
 
 use crate::expired::Imports;
-use crate::store::{Changes, View};
+use crate::store::{Changes, Registered, View};
 
 const PAGE: u64 = 50_000;
 
@@ -85,12 +85,14 @@ impl Reading {
             ensure!(is_next, "the stored head of its device is damaged");
         }
         let Subjects { devices, name } = Subjects::of(&leaf);
-        for device in devices {
-            let records = &mut self.changes.device(view, device)?.records;
+        for device in &devices {
+            let records = &mut self.changes.device(view, *device)?.records;
             *records = records.then(number, hash);
         }
         if let Some(name) = name {
             let chain = self.changes.names.entry(name).or_insert(view.name(view.place.era(), name)?);
+            // Only a registration has a name, and its own device comes first.
+            self.changes.registrations.insert(devices[0], Registered { number, leaf: hash, earlier_namesakes: *chain });
             *chain = chain.then(number, hash);
         }
         Ok(())

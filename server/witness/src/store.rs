@@ -9,6 +9,7 @@ use redb::{Database, DatabaseError, ReadOnlyTable, ReadableDatabase, ReadableTab
 use sealtrail_protocol::DeviceId;
 use sealtrail_protocol::codec::Reader;
 use sealtrail_verifier::head::{Chain, EntryTree, Holdings, NameHash, Subtree};
+use sealtrail_verifier::ledger::Hash;
 
 use crate::place::Place;
 
@@ -20,6 +21,17 @@ const PLACE: TableDefinition<u8, &[u8]> = TableDefinition::new("place");
 /// By era and device: the chain of its records, and then the peaks of its entry tree.
 const DEVICES: TableDefinition<(u32, [u8; 16]), &[u8]> = TableDefinition::new("devices");
 const NAMES: TableDefinition<(u32, [u8; 32]), [u8; 32]> = TableDefinition::new("names");
+/// By era and device: its [`Registered`].
+const REGISTRATIONS: TableDefinition<(u32, [u8; 16]), StoredRegistration> = TableDefinition::new("registrations");
+
+type StoredRegistration = (u64, [u8; 32], [u8; 32]);
+
+/// Where a device's registration stands in the ledger, and in the chain of its name.
+pub struct Registered {
+    pub number: u64,
+    pub leaf: Hash,
+    pub earlier_namesakes: Chain,
+}
 
 #[derive(Default)]
 pub struct Followed {
@@ -48,6 +60,7 @@ impl Followed {
 pub struct Changes {
     pub devices: HashMap<DeviceId, Followed>,
     pub names: HashMap<NameHash, Chain>,
+    pub registrations: HashMap<DeviceId, Registered>,
 }
 
 impl Changes {
@@ -82,6 +95,7 @@ impl Store {
         creating.open_table(PLACE)?;
         creating.open_table(DEVICES)?;
         creating.open_table(NAMES)?;
+        creating.open_table(REGISTRATIONS)?;
         creating.commit()?;
         Ok(Self(database))
     }
@@ -94,7 +108,12 @@ impl Store {
             Some((version, json)) if version.value() == VERSION => serde_json::from_slice(json.value())?,
             Some((version, _)) => bail!("it has version {}, which this release does not know", version.value()),
         };
-        Ok(View { place, devices: reading.open_table(DEVICES)?, names: reading.open_table(NAMES)? })
+        Ok(View {
+            place,
+            devices: reading.open_table(DEVICES)?,
+            names: reading.open_table(NAMES)?,
+            registrations: reading.open_table(REGISTRATIONS)?,
+        })
     }
 
     /// Stores `changes` together with what `update` makes of the place. Callers take turns.
@@ -116,6 +135,10 @@ impl Store {
             for (name, chain) in &changes.names {
                 names.insert((place.era(), name.0), chain.0)?;
             }
+            let mut registrations = writing.open_table(REGISTRATIONS)?;
+            for (device, Registered { number, leaf, earlier_namesakes }) in &changes.registrations {
+                registrations.insert((place.era(), device.0), (*number, leaf.0, earlier_namesakes.0))?;
+            }
             writing.open_table(PLACE)?.insert(VERSION, &after[..])?;
         }
         writing.commit()?;
@@ -131,6 +154,7 @@ pub struct View {
     pub place: Place,
     devices: ReadOnlyTable<(u32, [u8; 16]), &'static [u8]>,
     names: ReadOnlyTable<(u32, [u8; 32]), [u8; 32]>,
+    registrations: ReadOnlyTable<(u32, [u8; 16]), StoredRegistration>,
 }
 
 impl View {
@@ -145,5 +169,31 @@ impl View {
     pub fn holdings(&self, era: u32, device: DeviceId, name: NameHash) -> Result<Holdings> {
         let Followed { records, entries } = self.device(era, device)?;
         Ok(Holdings { entries: entries.root(), records, namesakes: self.name(era, name)? })
+    }
+
+    /// What it held before a restore. A registration that the present ledger has again, at another number, is not lost:
+    /// so it is left out of each chain that it ended.
+    pub fn former_holdings(&self, era: u32, device: DeviceId, name: NameHash) -> Result<Holdings> {
+        let mut holdings = self.holdings(era, device, name)?;
+        let both = self.registered(era, device)?.zip(self.registered(self.place.era(), device)?);
+        if let Some((then, _)) = both.filter(|(then, now)| then.leaf == now.leaf && then.number != now.number) {
+            for (chain, before) in
+                [(&mut holdings.records, Chain::default()), (&mut holdings.namesakes, then.earlier_namesakes)]
+            {
+                if *chain == before.then(then.number, then.leaf) {
+                    *chain = before;
+                }
+            }
+        }
+        Ok(holdings)
+    }
+
+    fn registered(&self, era: u32, device: DeviceId) -> Result<Option<Registered>> {
+        let row = self.registrations.get((era, device.0))?.map(|row| row.value());
+        Ok(row.map(|(number, leaf, earlier)| Registered {
+            number,
+            leaf: Hash(leaf),
+            earlier_namesakes: Chain(earlier),
+        }))
     }
 }

@@ -124,7 +124,7 @@ impl Witness {
         let restores = view.place.restores()?;
         let sign = |&Subject { device, name }: &Subject| {
             let former = |(era, restore): (u32, &Restore)| {
-                Ok(Former { restore: restore.clone(), holdings: view.holdings(era, device, name)? })
+                Ok(Former { restore: restore.clone(), holdings: view.former_holdings(era, device, name)? })
             };
             let head = Head {
                 checkpoint: checkpoint.clone(),

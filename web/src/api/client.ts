@@ -3,6 +3,7 @@ import createFetchClient from 'openapi-fetch';
 import createQueryHooks from 'openapi-react-query';
 import type { paths } from './schema.gen';
 import { session } from './session';
+import { ROOT } from '../lib/root';
 
 /** How often, in milliseconds, what is on the screen is read again. */
 export const POLL = 5000;
@@ -39,7 +40,7 @@ function endSession(refused: Request, problem: ApiError): void {
   if (hasCookie && !sent) session.set({ refusal: 'Your session has ended. Sign in again.' });
 }
 
-export const client = createFetchClient<paths>();
+export const client = createFetchClient<paths>({ baseUrl: ROOT });
 
 client.use({
   onRequest({ request }) {

@@ -3,6 +3,7 @@ import { useEffect, useState, type ReactNode } from 'react';
 import { api, body, client } from '../api/client';
 import { session } from '../api/session';
 import { useView } from '../lib/view';
+import { ROOT } from '../lib/root';
 import { Field, Form } from '../ui/controls';
 import { Notice } from '../ui/layout';
 import { Refusal } from '../ui/states';
@@ -34,7 +35,8 @@ function useCookie(): boolean {
 function startAddress(): string {
   const page = new URL(location.href);
   page.searchParams.delete('sign_in_failed');
-  return `/api/v1/sign-in/start?page=${encodeURIComponent(page.pathname + page.search)}`;
+  const path = page.pathname.slice(ROOT.length - 1);
+  return `${ROOT}api/v1/sign-in/start?page=${encodeURIComponent(path + page.search)}`;
 }
 
 async function signIn(secret: string): Promise<void> {
@@ -61,7 +63,7 @@ export function SignIn({ refusal }: { refusal?: string }): ReactNode {
   return (
     <main className="sign-in">
       <Form className="card card-body" onSubmit={() => attempt.mutate(secret.trim())}>
-        <img src="/favicon.svg" alt="" width={36} height={36} />
+        <img src={`${ROOT}favicon.svg`} alt="" width={36} height={36} />
         <h1>Sign in to Sealtrail</h1>
         {notice && attempt.isIdle && (
           <Notice tone="warn" role="alert">

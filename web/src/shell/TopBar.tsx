@@ -8,6 +8,7 @@ import { forgetDrafts } from '../lib/drafts';
 import { number } from '../lib/format';
 import { theme, zone } from '../lib/preferences';
 import { useStore } from '../lib/store';
+import { ROOT } from '../lib/root';
 import { IconButton, Segments } from '../ui/controls';
 import { Name } from '../ui/Text';
 
@@ -27,7 +28,7 @@ export function TopBar(): ReactNode {
   return (
     <header className="top">
       <Link to="/" className="brand" aria-label="Sealtrail">
-        <img src="/favicon.svg" alt="" width={22} height={22} />
+        <img src={`${ROOT}favicon.svg`} alt="" width={22} height={22} />
         <span>Sealtrail</span>
       </Link>
       <nav aria-label="Main">
@@ -45,7 +46,7 @@ export function TopBar(): ReactNode {
         <NavLink to="/comcs">ComCs</NavLink>
         <NavLink to="/export">Export</NavLink>
         {isAdmin && <NavLink to="/admin">Admin</NavLink>}
-        <a href="/api/v1/docs" target="_blank" rel="noreferrer">
+        <a href={`${ROOT}api/v1/docs`} target="_blank" rel="noreferrer">
           API
         </a>
       </nav>

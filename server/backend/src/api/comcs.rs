@@ -1,25 +1,28 @@
 //! How the ComCs stand, and fetching commitments from them ahead of time.
 
 use actix_web::web::{Data, Json, Path};
-use actix_web::{get, post};
-use sealtrail_api::devices::IndexRun;
+use actix_web::{HttpResponse, get, post};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use sealtrail_api::devices::{IndexRun, NewParcel};
+use sealtrail_comc_client::{Parcel, parcel};
 use sealtrail_verifier::{Mode, TrustedComc};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::Limits;
-use super::auth::{Admin, Reader};
+use super::auth::{Admin, Reader, Registrar};
 use super::input::{self, DevicePath};
 use super::problem::{Problem, Result};
 use crate::health;
 use crate::prefetch::prefetch;
 use crate::state::State;
+use crate::store::parcels;
 
 const MAX_PREFETCH: u32 = 1024;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(list_comcs).service(prefetch_commitments);
+    config.service(list_comcs).service(leave_parcel).service(prefetch_commitments);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -83,6 +86,26 @@ async fn list_comcs(caller: Reader, state: Data<State>) -> Result<Json<ComcList>
         burnt_shares: network.trust.burnt_shares.iter().copied().collect(),
         warnings: network.warnings(),
     }))
+}
+
+/// Keeps a device's share for a replica that was away at its enrolment, and delivers it later. Role: provisioner.
+///
+/// Only that replica can read it. Sending it again changes nothing.
+#[utoipa::path(tag = "devices", request_body = NewParcel, responses((status = 204, description = "It is stored.")))]
+#[post("/api/v1/parcels")]
+async fn leave_parcel(_: Registrar, state: Data<State>, new: Json<NewParcel>) -> Result<HttpResponse> {
+    let bytes = BASE64_STANDARD.decode(&new.parcel).ok().filter(|bytes| bytes.len() <= parcel::MAX_BYTES);
+    let bytes = bytes.ok_or_else(|| Problem::bad_request("`parcel` is at most 2,048 bytes, in base64."))?;
+    let parcel = Parcel::decode(&bytes).map_err(|error| Problem::bad_request(format!("{error}.")))?;
+    let trust = &state.network().trust;
+    let is_trusted = trust.provisioners.iter().any(|it| it.key == parcel.provisioner() && !it.retired);
+    if !is_trusted || trust.replicas(parcel.share).all(|comc| comc.channel_key != parcel.target.0) {
+        return Err(Problem::bad_request(
+            "The backend's trust file does not list the parcel's provisioner or its ComC as in service.",
+        ));
+    }
+    parcels::insert(&mut *state.store.acquire().await?, &parcel).await?;
+    Ok(HttpResponse::NoContent().finish())
 }
 
 /// Fetches and stores commitments, so that entries at these indexes verify with every ComC away. Role: admin.

@@ -46,8 +46,12 @@ fn file(path: &str) -> HttpResponse {
     };
     // An asset's name holds a hash of its content.
     let caching = if name.starts_with("assets/") { "public, max-age=31536000, immutable" } else { "no-cache" };
-    HttpResponse::Ok()
-        .content_type(file.metadata.mimetype())
-        .insert_header((CACHE_CONTROL, caching))
-        .body(file.data.into_owned())
+    let body = if name.ends_with(".html") { page_at(path, &file.data).into() } else { file.data.into_owned() };
+    HttpResponse::Ok().content_type(file.metadata.mimetype()).insert_header((CACHE_CONTROL, caching)).body(body)
+}
+
+/// A page names its files from the root, by a relative path, so that it works under any prefix.
+fn page_at(path: &str, html: &[u8]) -> String {
+    let to_root = "../".repeat(path.matches('/').count().saturating_sub(1));
+    String::from_utf8_lossy(html).replace("=\"./", &format!("=\"./{to_root}"))
 }

@@ -94,7 +94,7 @@ async fn list_events(
     let labels = wanted.labels.as_ref().map(|labels| format!("&labels={}", segment(labels))).unwrap_or_default();
     let actions = if wanted.with_actions { "&with_actions=true" } else { "" };
     let query = format!("format={format}&cursor={}&limit={limit}{after}{labels}{actions}", next.position);
-    let link = format!("</api/v1/events?{query}>; rel=\"next\"");
+    let link = format!("<{}/api/v1/events?{query}>; rel=\"next\"", state.config.feed_link.0);
     Ok(HttpResponse::Ok()
         .content_type(format.content_type())
         .insert_header((LINK, link))

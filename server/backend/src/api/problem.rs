@@ -85,6 +85,7 @@ impl From<anyhow::Error> for Problem {
                 Self::bad_request("The database took over 10 seconds to sort what the search may find. Narrow it.")
             }
             Failure::DiskFull => Self::unavailable("The database's disk is full. Nothing of this request was stored."),
+            Failure::ReadOnly => Self::unavailable("The database is read-only. Nothing of this request was stored."),
             Failure::Bucket => {
                 Self::unavailable(Failure::of_bucket(&error).map(ToString::to_string).unwrap_or_default())
             }

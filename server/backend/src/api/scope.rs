@@ -39,7 +39,7 @@ pub async fn admit(state: &State, scope: &Selector, method: &Method, path: &str)
     let segments: Vec<_> = path.strip_prefix("/api/v1/").unwrap_or(path).split('/').collect();
     let db = || state.store.acquire();
     let (is_within, absent) = match segments[..] {
-        ["whoami" | "session"]
+        ["whoami" | "session" | "parcels"]
         | ["checkpoints"]
         | ["checkpoints", "latest"]
         | ["ledger", "inclusion" | "consistency"] => {

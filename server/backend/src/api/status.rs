@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use actix_web::web::{Data, Json};
 use actix_web::{HttpResponse, get};
+use sealtrail_api::diagnosis::Diagnosis;
+use sealtrail_api::tokens::Role;
 use sealtrail_protocol::record::MAX_SHARES;
 use sealtrail_verifier::Mode;
 use sealtrail_verifier::finding::Counts;
@@ -11,18 +13,25 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::auth::Reader;
-use super::problem::Result;
+use super::auth::{Lister, Reader};
+use super::problem::{Problem, Result};
+use crate::diagnosis::{self, Readings};
 use crate::ledger::proofs;
 use crate::outages::{self, Outage};
 use crate::reach::Reach;
 use crate::state::State;
 use crate::store::events::{self, Hour};
-use crate::store::{findings, head, queue};
+use crate::store::{findings, queue};
 use crate::{fleet, health, now};
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(get_health).service(get_readiness).service(get_metrics).service(get_overview).service(list_outages);
+    config
+        .service(get_health)
+        .service(get_readiness)
+        .service(get_metrics)
+        .service(get_overview)
+        .service(list_outages)
+        .service(get_diagnosis);
 }
 
 #[derive(Serialize, ToSchema)]
@@ -39,16 +48,16 @@ async fn get_health() -> Json<Health> {
     Json(HEALTH)
 }
 
-/// Whether the database answers. No token.
+/// Whether the database takes writes. No token.
 ///
 /// A backend whose ComCs are away is still ready: it stores entries, which wait as pending.
 #[utoipa::path(tag = "status", responses(
     (status = 200, description = "It can take requests.", body = Health),
-    (status = 503, description = "The database is away.", body = sealtrail_api::Problem, content_type = "application/problem+json"),
+    (status = 503, description = "The database is away, full or read-only.", body = sealtrail_api::Problem, content_type = "application/problem+json"),
 ))]
 #[get("/api/v1/health/ready")]
 async fn get_readiness(state: Data<State>) -> Result<Json<Health>> {
-    head::read(&mut *state.store.acquire().await?).await?;
+    state.readiness.check(&state.store).await.map_err(Problem::unavailable)?;
     Ok(Json(HEALTH))
 }
 
@@ -110,4 +119,15 @@ async fn get_overview(_: Reader, reach: Reach, state: Data<State>) -> Result<Jso
 #[get("/api/v1/outages")]
 async fn list_outages(caller: Reader, state: Data<State>) -> Json<Vec<Outage>> {
     Json(outages::current(&state, &caller))
+}
+
+/// What is wrong with the installation, and what to do, as `sealtrail doctor` shows it. Role: reader or provisioner.
+#[utoipa::path(tag = "status", responses((status = 200, description = "The checks.", body = Diagnosis)))]
+#[get("/api/v1/diagnosis")]
+async fn get_diagnosis(caller: Lister, state: Data<State>) -> Result<Json<Diagnosis>> {
+    let mut checks = diagnosis::checks(&state, &Readings::take(&state).await?);
+    if caller.role != Role::Admin {
+        checks.iter_mut().for_each(|check| check.cause = None);
+    }
+    Ok(Json(Diagnosis { now: now(), trust: state.network().trust.common_fingerprint(), checks }))
 }

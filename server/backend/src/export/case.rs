@@ -69,7 +69,7 @@ impl Case {
                 sources,
                 request,
                 trust,
-                &state.keys.export,
+                &state.signers().export,
                 exporter,
                 started,
                 &mut file,

@@ -58,7 +58,7 @@ impl OwnHead {
         };
         let name = NameHash::of(device.name());
         let head = Head { checkpoint, device: device.id(), name, holdings, restores: Vec::new(), time };
-        Ok(Some(Self { head: state.keys.ledger.sign_head(head), records, tree }))
+        Ok(Some(Self { head: state.signers().ledger.sign_head(head), records, tree }))
     }
 
     /// `cuts` are the sizes of the ledger at earlier heads and checkpoints.

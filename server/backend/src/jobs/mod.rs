@@ -1,6 +1,7 @@
 //! What a backend does without being asked. Every job is safe to run on any number of backends, and to cut short.
 
 mod cosign;
+mod replicas;
 mod scrub;
 mod upkeep;
 
@@ -49,7 +50,10 @@ pub fn start(state: &Arc<State>) -> JoinSet<()> {
         feed::actions::publish(&state).await.map(|()| SECOND)
     });
     repeat(&mut jobs, state, "probe", |state, _| async move { upkeep::probe(&state).await.map(|()| SECOND) });
-    repeat(&mut jobs, state, "reload", |state, _| async move { state.refresh_network().map(|()| SECOND) });
+    repeat(&mut jobs, state, "reload", |state, _| async move { upkeep::reload(&state).await.map(|()| SECOND) });
+    repeat(&mut jobs, state, "look after replicas", |state, start| async move {
+        replicas::step(&state).await.map(|()| (start.elapsed() * 5).clamp(SECOND, SECOND * 30))
+    });
     repeat(&mut jobs, state, "scrub", |state, _| async move { scrub::run(&state).await });
     repeat(&mut jobs, state, "drop exports", |state, _| async move {
         exports::drop_old_files(&mut *state.store.acquire().await?).await?;

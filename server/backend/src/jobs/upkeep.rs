@@ -1,12 +1,25 @@
-//! Small steps that ask somebody else: the ComCs, the witnesses, and the timestamp authority.
+//! Small steps that ask somebody else: the files of keys, the ComCs, the witnesses, and the timestamp authority.
 
-use sealtrail_api::heads::HeadRequest;
+use sealtrail_api::heads::{HeadRequest, Subject};
 use sealtrail_client::witnesses;
+use sealtrail_protocol::DeviceId;
+use sealtrail_verifier::head::NameHash;
 use sha2::{Digest, Sha256};
 
+use crate::ledger::Commit;
 use crate::outages::Part;
 use crate::state::State;
 use crate::store::{checkpoints, findings};
+
+/// Takes up a changed trust file, directory of ComCs, ledger key or export key.
+pub async fn reload(state: &State) -> anyhow::Result<()> {
+    state.refresh_network()?;
+    if state.refresh_signers()? {
+        // Signs the present checkpoint with the new key, which is how `sealtrail rotate` learns of it.
+        Commit::begin(state).await?.finish().await?;
+    }
+    Ok(())
+}
 
 /// Asks each ComC how it stands, and learns which ComCs other backends have found in a false answer.
 pub async fn probe(state: &State) -> anyhow::Result<()> {
@@ -22,8 +35,14 @@ pub async fn probe(state: &State) -> anyhow::Result<()> {
 /// Asks each witness whether it still follows the ledger.
 pub async fn probe_witnesses(state: &State) -> anyhow::Result<()> {
     let urls = state.config.witnesses.clone();
-    let replies = tokio::task::spawn_blocking(move || witnesses::ask_all(&urls, &HeadRequest::default())).await?;
+    // The head of a device that cannot exist shows the witness's key and its clock.
+    let nobody = Subject { device: DeviceId([0; 16]), name: NameHash::of("") };
+    let request = HeadRequest { subjects: vec![nobody], ..HeadRequest::default() };
+    let replies = tokio::task::spawn_blocking(move || witnesses::ask_all(&urls, &request)).await?;
     for (url, reply) in state.config.witnesses.iter().zip(replies) {
+        if let Some(head) = reply.as_ref().ok().and_then(|reply| reply.heads.first()) {
+            state.witness_heads.write().expect("no holder panics").insert(url.to_string(), head.clone());
+        }
         let failure = match reply {
             Ok(reply) => reply.stalled.map(|why| format!("the witness at {url}: {why}")),
             Err(error) => Some(format!("{error:#}")),

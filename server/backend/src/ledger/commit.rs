@@ -124,7 +124,7 @@ impl<'s> Commit<'s> {
     }
 
     pub async fn finish(mut self) -> anyhow::Result<()> {
-        let note = self.state.keys.ledger.sign(self.frontier.size(), self.frontier.root());
+        let note = self.state.signers().ledger.sign(self.frontier.size(), self.frontier.root());
         self.head.size = self.frontier.size() as i64;
         self.head.peaks = self.frontier.peaks().iter().flat_map(|peak| peak.0).collect();
         if self.head.size > self.head.published_size && self.now.abs_diff(self.head.published_at) >= PUBLISH_EVERY {

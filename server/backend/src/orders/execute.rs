@@ -51,7 +51,8 @@ pub async fn execute(
 
 fn is_witnessed(state: &State, order: &Filed, heads: &[SignedHead]) -> bool {
     let trust = &state.network().trust;
-    let covers = |head: &&SignedHead| head.checkpoint.origin() == state.keys.origin() && head.size() > order.signed_in;
+    let covers =
+        |head: &&SignedHead| head.checkpoint.origin() == state.signers().origin() && head.size() > order.signed_in;
     let seen_by = trust.witnesses.iter().filter(|witness| {
         heads.iter().filter(covers).any(|head| head.signer() == witness.key && witness.counts_at(&head.checkpoint))
     });

@@ -104,5 +104,5 @@ impl<'c> Provider<'c> {
 }
 
 fn http(config: &OidcConfig) -> impl Fn(HttpRequest) -> std::io::Result<HttpResponse> {
-    |request| net::exchange(request, config.ca_file.as_deref(), PATIENCE, MAX_REPLY_BYTES)
+    |request| net::exchange(request, (config.ca_file.as_deref(), "`ca_file`"), PATIENCE, MAX_REPLY_BYTES)
 }

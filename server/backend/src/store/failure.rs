@@ -7,6 +7,8 @@ use super::bucket::BucketError;
 pub enum Failure {
     TimedOut,
     DiskFull,
+    /// A standby, or a managed database whose disk is full.
+    ReadOnly,
     /// Others held a table for longer than the statement would wait.
     Locked,
     /// A lost connection, a deadlock, an exhausted resource or a shutdown. It passes.
@@ -39,6 +41,7 @@ impl Failure {
         match (code, code.get(..2)) {
             ("57014", _) => Self::TimedOut,
             ("53100", _) => Self::DiskFull,
+            ("25006", _) => Self::ReadOnly,
             ("55P03", _) => Self::Locked,
             (_, Some("08" | "40" | "53" | "57" | "58")) => Self::Unavailable,
             _ => Self::Other,

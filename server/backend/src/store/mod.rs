@@ -7,6 +7,7 @@ pub mod actions;
 pub mod bucket;
 pub mod checkpoints;
 pub mod commitments;
+mod connect;
 pub mod cursors;
 pub mod devices;
 pub mod dossiers;
@@ -22,6 +23,7 @@ pub mod lead;
 pub mod leaves;
 pub mod log;
 pub mod orders;
+pub mod parcels;
 pub mod purges;
 pub mod queue;
 pub mod schema;
@@ -33,9 +35,10 @@ mod task;
 pub mod tokens;
 pub mod tree;
 pub mod upgrade;
+pub mod vitals;
 
+use sqlx::Postgres;
 use sqlx::pool::PoolConnection;
-use sqlx::{PgPool, Postgres};
 
 pub use self::failure::Failure;
 pub use self::span::Span;
@@ -45,30 +48,34 @@ pub use sqlx::{Error, Result};
 pub type Db = sqlx::PgConnection;
 pub type Transaction = sqlx::Transaction<'static, Postgres>;
 
-pub struct Store(PgPool);
+pub struct Store(connect::Pool);
 
 impl Store {
     pub async fn acquire(&self) -> Result<PoolConnection<Postgres>> {
-        self.0.acquire().await
+        self.0.explained(self.0.connections.acquire().await).await
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
-        self.0.begin().await
+        self.0.explained(self.0.connections.begin().await).await
+    }
+
+    async fn begin_with(&self, statement: &'static str) -> Result<Transaction> {
+        self.0.explained(self.0.connections.begin_with(statement).await).await
     }
 
     /// Every read in it sees the same commits.
     pub async fn begin_snapshot(&self) -> Result<Transaction> {
-        self.0.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
+        self.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
     }
 
     /// A backend that stops in the middle of it holds up the others' uploads for only 10 seconds.
     pub async fn begin_intake(&self) -> Result<Transaction> {
-        self.0.begin_with("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'").await
+        self.begin_with("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'").await
     }
 
     /// Closing and reading a log run the same few statements very often, each through a primary key, so their plans are kept.
     pub async fn begin_by_key(&self) -> Result<Transaction> {
-        self.0.begin_with("BEGIN; SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off").await
+        self.begin_with("BEGIN; SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off").await
     }
 
     /// No block moves and nothing else is destroyed until it ends.
@@ -80,7 +87,7 @@ impl Store {
 
     /// A snapshot. A read in it that takes more than 10 seconds ends as [`Failure::TimedOut`].
     pub async fn begin_search(&self) -> Result<Transaction> {
-        self.0.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = '10s'").await
+        self.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL statement_timeout = '10s'").await
     }
 }
 

@@ -1,16 +1,15 @@
-//! Connecting to PostgreSQL, and bringing its schema up to date.
+//! The schema's owner, and bringing the schema up to date.
 
-use std::time::Duration;
-
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use sealtrail_api::tokens::{NewToken, Role};
 use sqlx::migrate::Migrator;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgConnection};
+use sqlx::{Connection, PgConnection};
 
+use super::connect::{Pool, connect, options};
 use super::head::{self, Sealing};
 use super::seal::Seal;
-use super::{Db, Result, Store, tokens};
+pub use super::tokens::{new_secret as new_token_secret, stored_form as token_hash};
+use super::{Db, Result, Store, tokens, vitals};
 
 static MIGRATOR: Migrator = sqlx::migrate!("../../migrations");
 
@@ -19,18 +18,14 @@ const MIGRATION_LOCK: i64 = 0x5ea1_7a11;
 
 pub(crate) const OTHER_KEY: &str = "this database's verdicts were sealed with another key";
 
-fn options(url: &str) -> anyhow::Result<PgConnectOptions> {
-    // The parser's message may quote the password.
-    let options: PgConnectOptions = url.parse().map_err(|_| anyhow!("it is not a postgres:// URL"))?;
-    Ok(options.application_name("sealtrail").disable_statement_logging())
-}
-
 /// The owner's connection, for migrations and for the first token.
 pub struct Owner(PgConnection);
 
 impl Owner {
     pub async fn connect(url: &str) -> anyhow::Result<Self> {
-        Ok(Self(options(url)?.options([("client_min_messages", "warning")]).connect().await?))
+        let mut db = connect(&options(url)?).await?;
+        sqlx::raw_sql("SET client_min_messages = warning").execute(&mut db).await?;
+        Ok(Self(db))
     }
 
     /// Applies what is missing, and gives `backend_role` what a backend needs. Any number may do this at once.
@@ -49,6 +44,19 @@ impl Owner {
 
     /// Makes a token that never expires, with no token to ask with. Once a backend has run, that takes the seal key.
     pub async fn create_token(&mut self, name: &str, role: Role, seal: Option<&Seal>) -> anyhow::Result<String> {
+        let secret = tokens::new_secret()?;
+        self.admit_token(name, role, tokens::stored_form(&secret), seal).await?;
+        Ok(secret)
+    }
+
+    /// The same, for a secret that its holder has made. One that is known already stays as it is, revoked or not.
+    pub async fn admit_token(
+        &mut self,
+        name: &str,
+        role: Role,
+        hash: [u8; 32],
+        seal: Option<&Seal>,
+    ) -> anyhow::Result<()> {
         let mut db = self.0.begin().await?;
         head::lock(&mut db).await?;
         let seal = match seal {
@@ -57,9 +65,8 @@ impl Owner {
             None => bail!("a backend has sealed this database, so a new token needs its seal key: give --seal-key"),
         };
         let new = NewToken { name: name.to_string(), role, scope: Default::default(), expires_in_seconds: None };
-        let created = tokens::create(&mut db, seal, &new).await?;
-        db.commit().await?;
-        Ok(created.secret)
+        tokens::admit(&mut db, seal, &new, hash).await?;
+        Ok(db.commit().await?)
     }
 
     /// Whether a backend with this key will take the token.
@@ -109,12 +116,9 @@ async fn is_current(connection: &mut PgConnection) -> anyhow::Result<bool> {
 
 /// The backend's pool, on a schema that is up to date.
 pub(crate) async fn open(url: &str, owner_url: Option<&str>) -> anyhow::Result<Store> {
-    // The tables grow by orders of magnitude while a connection lives, so no plan is kept. An entry is acknowledged
-    // only once it is on disk, whatever the server's default.
-    let settings =
-        [("jit", "off"), ("plan_cache_mode", "force_custom_plan"), ("idle_in_transaction_session_timeout", "5min")];
-    let options = options(url).context("the setting `database_url`")?.options(settings);
-    let mut connection = options.connect().await.context("the setting `database_url`: cannot connect")?;
+    let options = options(url).context("the setting `database_url`")?;
+    let mut connection = connect(&options).await.context("the setting `database_url`: cannot connect")?;
+
     if let Some(owner_url) = owner_url {
         let mut owner = Owner::connect(owner_url).await.context("the setting `owner_database_url`: cannot connect")?;
         owner.migrate(Some(options.get_username())).await?;
@@ -124,17 +128,9 @@ pub(crate) async fn open(url: &str, owner_url: Option<&str>) -> anyhow::Result<S
         is_current(&mut connection).await?,
         "the database's schema is not up to date: run `sealtrail migrate`, or set `owner_database_url`"
     );
-    let sql = "SELECT has_table_privilege('packs', 'UPDATE, DELETE'), current_setting('synchronous_commit') = 'off'";
-    let (can_rewrite, is_lazy): (bool, bool) = sqlx::query_as(sql).fetch_one(&mut connection).await?;
-    if can_rewrite {
+    if vitals::read(&mut connection).await?.lets_us_rewrite {
         tracing::warn!("the backend's database role can change entries; give it a role of its own");
     }
     connection.close().await?;
-    let options = if is_lazy { options.options([("synchronous_commit", "on")]) } else { options };
-    let pool = PgPoolOptions::new().max_connections(24).acquire_timeout(Duration::from_secs(5));
-    // A connection that answered a moment ago is not asked again. If it has died since, its caller gets a 503.
-    let pool = pool.test_before_acquire(false).before_acquire(|db, state| {
-        Box::pin(async move { Ok(state.idle_for < Duration::from_millis(100) || db.ping().await.is_ok()) })
-    });
-    Ok(Store(pool.connect_lazy_with(options)))
+    Ok(Store(Pool::new(options)))
 }

@@ -96,30 +96,44 @@ fn label(text: &str) -> Label {
 }
 
 /// A token has 256 random bits, so a fast hash hides it as well as a slow one would.
-fn stored_form(secret: &str) -> [u8; 32] {
+pub fn stored_form(secret: &str) -> [u8; 32] {
     hash("token", &[secret.as_bytes()])
+}
+
+pub fn new_secret() -> anyhow::Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random)?;
+    Ok(format!("st1_{}", BASE64_URL_SAFE_NO_PAD.encode(random)))
 }
 
 /// Gives the token, and its secret for the only time. With no seal, it counts once a backend adopts the database.
 pub async fn create(db: &mut Db, seal: Option<&Seal>, new: &NewToken) -> anyhow::Result<CreatedToken> {
-    insert(db, seal, new, false).await
+    let secret = new_secret()?;
+    Ok(CreatedToken { token: insert(db, seal, new, stored_form(&secret), false).await?, secret })
 }
 
 /// A token whose secret lives in a browser's cookie.
 pub async fn create_session(db: &mut Db, seal: &Seal, new: &NewToken) -> anyhow::Result<CreatedToken> {
-    insert(db, Some(seal), new, true).await
+    let secret = new_secret()?;
+    Ok(CreatedToken { token: insert(db, Some(seal), new, stored_form(&secret), true).await?, secret })
 }
 
-async fn insert(db: &mut Db, seal: Option<&Seal>, new: &NewToken, session: bool) -> anyhow::Result<CreatedToken> {
-    let mut random = [0; 32];
-    getrandom::fill(&mut random)?;
-    let secret = format!("st1_{}", BASE64_URL_SAFE_NO_PAD.encode(random));
+/// Stores a token by its hash, unless it is there.
+pub async fn admit(db: &mut Db, seal: Option<&Seal>, new: &NewToken, hash: [u8; 32]) -> Result<()> {
+    if sqlx::query_scalar!("SELECT id FROM tokens WHERE hash = $1", &hash[..]).fetch_optional(&mut *db).await?.is_none()
+    {
+        insert(db, seal, new, hash, false).await?;
+    }
+    Ok(())
+}
+
+async fn insert(db: &mut Db, seal: Option<&Seal>, new: &NewToken, hash: [u8; 32], session: bool) -> Result<Token> {
     let mut row = Row {
         id: 0,
         name: new.name.clone(),
         role: new.role.to_string(),
         scope: new.scope.labels().map(ToString::to_string).collect(),
-        hash: stored_form(&secret).into(),
+        hash: hash.into(),
         created: now(),
         expires: new.expires_in_seconds.map(|seconds| now() + 1000 * i64::from(seconds)),
         revoked: None,
@@ -139,7 +153,7 @@ async fn insert(db: &mut Db, seal: Option<&Seal>, new: &NewToken, session: bool)
         row.session,
     );
     row.id = query.fetch_one(db).await?;
-    Ok(CreatedToken { token: row.token(), secret })
+    Ok(row.token())
 }
 
 /// One for each of these secrets, in their order.

@@ -74,9 +74,9 @@ pub async fn review(commit: &mut Commit<'_>, device: &Device) -> Result<()> {
     }
 }
 
-/// With a share away its heartbeat could not verify, in whichever lane it waits.
+/// With a share away, or one that has forgotten it, its heartbeat could not verify, in whichever lane it waits.
 async fn may_be_held_up(state: &State, db: &mut Db, device: &Device) -> Result<bool> {
-    Ok(!state.network().has_replicas(device.parameters().shares, 1)
+    Ok(!state.network().can_verify(device.id(), device.parameters().shares)
         && !queue::waiting(db, &[device.number]).await?.is_empty())
 }
 

@@ -1,5 +1,6 @@
 //! The trust file: the only source of trust that a verifier has.
 
+mod update;
 mod witnesses;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use sealtrail_protocol::{ComcId, DeviceId, Registration};
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+pub use self::update::{TrustUpdate, UpdateError};
 pub use self::witnesses::TrustedWitness;
 use crate::compromise::Declaration;
 use crate::ledger::note::NoteKey;
