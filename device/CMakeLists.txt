@@ -1,6 +1,6 @@
 # The signer as the target Sealtrail::sealtrail, through add_subdirectory, FetchContent or find_package.
 cmake_minimum_required(VERSION 3.16)
-project(Sealtrail VERSION 0.1.0 LANGUAGES C)
+project(Sealtrail VERSION 1.0.0 LANGUAGES C)
 
 if(CMAKE_CROSSCOMPILING)
     set(default_scheme 1)
@@ -54,7 +54,7 @@ if(port STREQUAL "posix")
 endif()
 
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(SealtrailConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(SealtrailConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS sealtrail EXPORT Sealtrail ARCHIVE DESTINATION lib)
 install(EXPORT Sealtrail FILE SealtrailConfig.cmake NAMESPACE Sealtrail:: DESTINATION lib/cmake/Sealtrail)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/SealtrailConfigVersion.cmake DESTINATION lib/cmake/Sealtrail)

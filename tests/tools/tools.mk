@@ -15,13 +15,13 @@ target/python/ecs.json: $(PYTHON_READY)
 
 RUST_TEST_INPUTS += target/python/ecs.json
 
-PYTHON_FOLDERS := server/siem/tests/checkers tests/bench/papers tests/tools/second-verifier
+PYTHON_FOLDERS := deploy/tests/manual server/siem/tests/checkers tests/bench/papers tests/tools/second-verifier
 
 .PHONY: lint-python test-second-verifier
 lint-python: $(PYTHON_READY)
 	$(PYTHON_BIN)/ruff check --no-cache --select E,F,I,B,UP,ANN --line-length 120 $(PYTHON_FOLDERS)
 	$(PYTHON_BIN)/ruff format --no-cache --check --line-length 120 $(PYTHON_FOLDERS)
-	$(PYTHON_BIN)/mypy --strict --cache-dir target/python/mypy tests/bench/papers tests/tools/second-verifier
+	$(PYTHON_BIN)/mypy --strict --cache-dir target/python/mypy deploy/tests/manual tests/bench/papers tests/tools/second-verifier
 LINTS += lint-python
 
 # A verifier in Python that follows docs/protocol.md, completeness.md and orders.md, run on frozen segments, heads and orders.

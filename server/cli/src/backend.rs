@@ -27,6 +27,7 @@ pub fn serve(args: &ServeArgs) -> Result<()> {
     let config = Config::load(args.config.as_deref(), args.allow_plain_http)?;
     let scheme = if config.tls.is_some() { "https" } else { "http" };
     terminal::start_log();
+    config.log_origins(args.config.as_deref());
     sealtrail_backend::serve(config, |address| terminal::print(format!("{READY}{scheme}://{address}\n")))
 }
 

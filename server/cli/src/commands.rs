@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::{
-    actions, backend, check, comc, devices, export, findings, fleet, keygen, manual, provision, retention, search,
-    send, service, sign, storage, tail, terminal, token, trust, up, watch, witness,
+    actions, backend, check, comc, devices, doctor, export, findings, fleet, install, keygen, manual, provision,
+    retention, rotate, search, send, service, sign, storage, tail, terminal, token, trust, up, watch, witness,
 };
 
 /// Logs that nobody can rewrite, signed on the smallest devices.
@@ -14,7 +14,7 @@ use crate::{
 #[command(
     name = "sealtrail",
     version,
-    after_help = "Exit status: 0, or 2 for an error. audit, cat and verify also give 1 for findings\nand 3 while something is undecided, watch gives 1 at a rollback or a fork, and\nactions gives 1 if the record was altered."
+    after_help = "Exit status: 0, or 2 for an error. audit, cat and verify also give 1 for findings\nand 3 while something is undecided, watch gives 1 at a rollback or a fork,\nactions if the record was altered, and doctor if it found something."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -25,8 +25,19 @@ pub(crate) struct Cli {
 enum Command {
     /// Start PostgreSQL, six ComCs and the backend on this machine, for trying and testing
     Up(up::UpArgs),
+    /// Make one party's keys and settings for production, and its public file for the others
+    #[command(subcommand)]
+    Init(install::InitCommand),
+    /// Take up the installation's file on this host, and start its services
+    Join(install::JoinArgs),
+    /// Check the whole installation, and say what to do
+    Doctor(doctor::DoctorArgs),
+    /// Replace the backend's ledger key and export key while it runs
+    Rotate(rotate::RotateArgs),
     /// Make a device's key, enrol its shares with the ComCs, and register it
     Provision(Box<provision::ProvisionArgs>),
+    /// After a restore, register again the devices that this station provisioned and the backend lacks
+    Register(provision::kept::RegisterArgs),
     /// Sign each line of a file or of standard input, and write frames to standard output
     Sign(sign::SignArgs),
     /// Upload frames from a file or from standard input
@@ -118,7 +129,12 @@ fn run(command: Command) -> anyhow::Result<u8> {
         Command::Verify(args) => return sealtrail_checker::run(&args),
         Command::Watch(args) => return watch::run(&args),
         Command::Actions(args) => return actions::run(&args),
+        Command::Doctor(args) => return doctor::run(&args),
         Command::Up(args) => up::run(&args),
+        Command::Init(command) => install::init(command),
+        Command::Join(args) => install::join(&args),
+        Command::Rotate(args) => rotate::run(&args),
+        Command::Register(args) => provision::kept::register(&args),
         Command::Provision(args) => provision::run(&args),
         Command::Sign(args) => sign::run(args),
         Command::Send(args) => send::run(&args),

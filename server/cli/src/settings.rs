@@ -7,7 +7,7 @@ pub use sealtrail_checker::inputs::{TrustArg, load_checkpoint, load_kept, load_n
 use sealtrail_verifier::order::MAX_TEXT_BYTES;
 
 pub fn required<'p>(path: Option<&'p Path>, variable: &str) -> Result<&'p Path> {
-    path.with_context(|| format!("{variable} is not set. `sealtrail up` writes it to client.env"))
+    path.with_context(|| format!("{variable} is not set. `sealtrail up` and `init` write it to client.env"))
 }
 
 /// A person's name or a reason, as an officer signs it.

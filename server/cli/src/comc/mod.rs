@@ -2,7 +2,9 @@
 
 mod keys;
 mod orders;
-mod replica;
+mod pccs;
+pub(crate) mod replica;
+mod self_test;
 mod status;
 
 use std::io::Write;
@@ -10,9 +12,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use sealtrail_comc_client::{CallerKey, Directory};
+use sealtrail_comc_client::{CallerKey, Directory, files};
 use sealtrail_verifier::Trust;
 
+pub(crate) use pccs::Pccs;
 pub(crate) use replica::Entry;
 
 use crate::trust::TrustFile;
@@ -34,6 +37,15 @@ enum Command {
     Init(replica::InitArgs),
     /// Print a replica's entry for `sealtrail trust add-comc`, with its quote on SGX
     Describe(replica::DescribeArgs),
+    /// Print Intel's collateral for a quote, as `describe --collateral` takes it
+    Collateral {
+        /// A quote's own bytes
+        quote: PathBuf,
+        #[command(flatten)]
+        pccs: Pccs,
+    },
+    /// Try this machine's SGX, sealing and attestation on a replica that is then thrown away, and print a report
+    SelfTest(self_test::SelfTestArgs),
     /// Admit callers to a replica or remove them, and print those admitted
     Admit(replica::AdmitArgs),
     /// Serve a replica until it is stopped
@@ -56,6 +68,10 @@ pub fn run(args: ComcArgs) -> Result<()> {
         Command::PublicKey { file } => keys::public_half(&file),
         Command::Init(args) => replica::init(args),
         Command::Describe(args) => replica::describe(&args),
+        Command::Collateral { quote, pccs } => {
+            Ok(serde_json::to_string_pretty(&pccs.attest(files::read(&quote)?)?.collateral)?)
+        }
+        Command::SelfTest(args) => return self_test::run(&args),
         Command::Admit(args) => replica::admit(&args),
         Command::Serve(args) => return replica::serve(&args),
         Command::Status(args) => return status::run(&args),

@@ -17,16 +17,29 @@ use sealtrail_verifier::trust::Attestation;
 use sealtrail_verifier::{Mode, TrustedComc};
 use serde::{Deserialize, Serialize};
 
-use super::{keys, print};
+use super::{Pccs, keys, print};
+
+pub const CLOUD_WARNING: &str = "Sealed state opens on this processor only. A cloud machine that is stopped comes back on \
+    another, and has then lost its replica: never stop both replicas of a share at once.";
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-enum RunMode {
+pub enum RunMode {
     /// An SGX enclave
     Hardware,
     /// The enclave in the software loader, which isolates nothing
     Simulated,
     /// An ordinary process, which isolates nothing
     Native,
+}
+
+impl From<RunMode> for Mode {
+    fn from(mode: RunMode) -> Self {
+        match mode {
+            RunMode::Hardware => Self::Hardware,
+            RunMode::Simulated => Self::Simulated,
+            RunMode::Native => Self::Native,
+        }
+    }
 }
 
 #[derive(Debug, Args)]
@@ -56,22 +69,25 @@ pub struct InitArgs {
 }
 
 pub fn init(args: InitArgs) -> Result<String> {
-    let mode = match args.mode {
-        RunMode::Hardware => Mode::Hardware,
-        RunMode::Simulated => Mode::Simulated,
-        RunMode::Native => Mode::Native,
-    };
-    ensure!(
-        mode != Mode::Hardware || runner::has_sgx(),
-        "this machine has no SGX; to try a ComC without isolation, give `--mode simulated` or `--mode native`"
-    );
+    let mode = args.mode.into();
     let name = args.name.or_else(|| Some(std::path::absolute(&args.dir).ok()?.file_name()?.to_str()?.into()));
     let name =
         name.filter(|name| !name.is_empty() && !name.contains(is_invisible)).context("give a printable --name")?;
     let charter = Charter { share: args.share, provisioner: args.provisioner, custodian: args.custodian };
     let plan = Plan { name, mode, charter, listen: args.listen, image: args.image };
-    let comc = Folder::new(args.dir).create(&plan)?.comc;
+    let comc = create(&Folder::new(args.dir), &plan)?;
     Ok(format!("Made ComC {} for share {} ({mode}), with identity {}", comc.name, comc.share, comc.identity))
+}
+
+pub fn create(folder: &Folder, plan: &Plan) -> Result<TrustedComc> {
+    if plan.mode == Mode::Hardware {
+        ensure!(
+            runner::has_sgx(),
+            "this machine has no SGX; to try a ComC without isolation, give `--mode simulated` or `--mode native`"
+        );
+        crate::terminal::say(format_args!("warning: {CLOUD_WARNING}"));
+    }
+    Ok(folder.create(plan)?.comc)
 }
 
 /// What `describe` prints.
@@ -87,22 +103,31 @@ pub struct DescribeArgs {
     /// The replica's folder
     #[arg(long)]
     dir: PathBuf,
-    /// Intel's collateral for this machine, as JSON; with it the entry gets a quote (untested: needs SGX)
+    /// In place of --pccs: Intel's collateral for this machine, as JSON. With either the entry gets a quote (untested:
+    /// needs SGX)
     #[arg(long, value_name = "FILE")]
     collateral: Option<PathBuf>,
+    #[command(flatten)]
+    pccs: Pccs,
 }
 
 pub fn describe(args: &DescribeArgs) -> Result<String> {
-    let replica = Replica::open(&Folder::new(&args.dir))?;
+    let comc = entry(&Folder::new(&args.dir), args.collateral.as_deref(), &args.pccs)?;
+    Ok(serde_json::to_string_pretty(&Entry { version: 1, comc })?)
+}
+
+pub fn entry(folder: &Folder, collateral: Option<&Path>, pccs: &Pccs) -> Result<TrustedComc> {
+    let replica = Replica::open(folder)?;
     let known = &replica.settings().comc;
     let mut comc = trust_entry(known.name.clone(), known.mode, &replica.status()?.description);
-    if let Some(path) = &args.collateral {
+    let quote = || runner::quote(|target_info| replica.report(target_info));
+    if let Some(path) = collateral {
         ensure!(comc.mode == Mode::Hardware, "only SGX hardware gives quotes, and this ComC is {}", comc.mode);
-        let collateral = read_collateral(path)?;
-        let quote = runner::quote(|target_info| replica.report(target_info))?;
-        comc.attestation = Some(Attestation { quote, collateral, checked_at: now() });
+        comc.attestation = Some(Attestation { collateral: read_collateral(path)?, quote: quote()?, checked_at: now() });
+    } else if comc.mode == Mode::Hardware && pccs.is_named() {
+        comc.attestation = Some(pccs.attest(quote()?)?);
     }
-    Ok(serde_json::to_string_pretty(&Entry { version: 1, comc })?)
+    Ok(comc)
 }
 
 fn read_collateral(path: &Path) -> Result<BTreeMap<String, String>> {

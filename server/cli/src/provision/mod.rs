@@ -5,32 +5,35 @@
 
 mod delivery;
 mod host;
+pub mod kept;
 mod list;
 mod production;
 mod unit;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::builder::ArgPredicate::IsPresent;
 use ed25519_dalek::SigningKey;
-use sealtrail_api::devices::NewDevice;
+use sealtrail_api::devices::{NewDevice, NewParcel};
 use sealtrail_api::labels::{Label, LabelChange, Labels};
 use sealtrail_api::tokens::{Role, Token};
 use sealtrail_client::{Client, ClientArgs, Secret};
-use sealtrail_comc_client::{CallerKey, Directory, Enroller, files};
+use sealtrail_comc_client::{Absence, CallerKey, Directory, Enroller, files};
 use sealtrail_protocol::provision::Provisioned;
 use sealtrail_protocol::registration::{Profile, check_name};
-use sealtrail_protocol::{Parameters, Registration, Scheme, Suite, key_file};
+use sealtrail_protocol::{ComcId, Parameters, Registration, Scheme, Suite, key_file};
 use sealtrail_signer::Factory;
 use sealtrail_signer::image::{self, ImageArgs};
 use sealtrail_verifier::Trust;
 use unicode_normalization::{UnicodeNormalization, is_nfd};
 
 use self::delivery::{Delivery, Destination};
+use self::kept::{Kept, KeptArg};
 use self::unit::Unit;
 pub use self::unit::heartbeat_seconds;
 use crate::devices::{self, Listed};
@@ -106,6 +109,8 @@ pub struct ProvisionArgs {
     #[arg(long, value_name = "FILE", env = "SEALTRAIL_COMCS")]
     comcs: Option<PathBuf>,
     #[command(flatten)]
+    kept: KeptArg,
+    #[command(flatten)]
     trust: TrustArg,
     #[command(flatten)]
     client: ClientArgs,
@@ -157,6 +162,9 @@ struct Provisioner<'a> {
     key: SigningKey,
     /// By the number of shares.
     enrollers: BTreeMap<u8, Enroller>,
+    kept: Option<Kept>,
+    /// The replicas that the person has been told are away.
+    told_of: Mutex<HashSet<ComcId>>,
 }
 
 pub fn run(args: &ProvisionArgs) -> Result<()> {
@@ -226,7 +234,17 @@ impl<'a> Provisioner<'a> {
         if args.agent_out.is_some() {
             host::check_token(args, &token)?;
         }
-        Ok(Self { args, client, token, trust, key: SigningKey::from_bytes(&key), enrollers })
+        let kept = if args.dry_run { None } else { args.kept.open(args.provisioner_key.as_deref())? };
+        Ok(Self {
+            args,
+            client,
+            token,
+            trust,
+            key: SigningKey::from_bytes(&key),
+            enrollers,
+            kept,
+            told_of: Mutex::default(),
+        })
     }
 
     fn resolver(&self) -> Resolver<'_> {
@@ -285,6 +303,9 @@ impl<'a> Provisioner<'a> {
                 );
             }
         }
+        if let Some(kept) = &self.kept {
+            kept.add(&body).context("run the same command again")?;
+        }
         Ok(format!("Provisioned {name} ({}). {}", registration.record().id(), delivery.release()?))
     }
 
@@ -310,6 +331,17 @@ impl<'a> Provisioner<'a> {
         Ok(old)
     }
 
+    fn leave_parcel(&self, Absence { comc, why, parcel }: &Absence) -> Result<()> {
+        let left = self.client.post::<()>("/parcels", &NewParcel { parcel: BASE64_STANDARD.encode(parcel.encode()) });
+        left.with_context(|| format!("{why}. The backend did not take a parcel for it"))?;
+        if self.told_of.lock().expect("no holder panics").insert(*comc) {
+            terminal::say(format_args!(
+                "warning: {why}. The backend keeps a parcel of each new device for it. Until it is back, those have a replica fewer."
+            ));
+        }
+        Ok(())
+    }
+
     fn stage(&self, unit: &Unit, delivery: &mut Delivery) -> Result<Registration> {
         let old = self.make_room(unit)?;
         let secrets = Provisioned::generate(unit.parameters, fill_random)?;
@@ -322,7 +354,10 @@ impl<'a> Provisioner<'a> {
             replaces: old.as_ref().map(Listed::id),
         };
         let registration = Registration::sign(secrets.record.clone(), profile, &self.key)?;
-        self.enrollers[&unit.parameters.shares].enrol(&registration, &secrets.shares)?;
+        let enroller = &self.enrollers[&unit.parameters.shares];
+        for absence in enroller.enrol_those_present(&registration, &secrets.shares, &self.key)? {
+            self.leave_parcel(&absence)?;
+        }
         let factory = factory(&secrets);
         delivery.stage(&registration, &factory, &self.args.image, || self.enrolment(unit, &factory))?;
         Ok(registration)

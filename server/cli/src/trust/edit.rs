@@ -13,12 +13,13 @@ use sealtrail_verifier::trust::TrustedKey;
 use sealtrail_verifier::{Declaration, Mode, Standing, Trust, TrustedComc, TrustedWitness};
 
 use super::{Edit, KeyKind, Last, Rule, find_comc, shown};
-use crate::comc::Entry;
+use crate::comc::{Entry, Pccs};
 use crate::settings::load_checkpoint;
 
-pub fn apply(trust: &mut Trust, change: Edit) -> Result<()> {
+pub(super) fn apply(trust: &mut Trust, change: Edit) -> Result<()> {
     match change {
         Edit::AddComc { entry, address, comcs } => add_comc(trust, &entry, address.as_deref().zip(comcs.as_deref()))?,
+        Edit::Renew(pccs) => renew(trust, &pccs)?,
         Edit::RetireComc { comc, last } => {
             let end = End::retirement(&last, trust)?;
             end_comc(trust, &comc, end)?
@@ -64,8 +65,22 @@ pub fn apply(trust: &mut Trust, change: Edit) -> Result<()> {
 }
 
 fn add_comc(trust: &mut Trust, entry: &Path, listing: Option<(&str, &Path)>) -> Result<()> {
-    let Entry { mut comc, .. } = files::read_versioned(entry, "the output of `sealtrail comc describe`")?;
+    let Entry { comc, .. } = files::read_versioned(entry, "the output of `sealtrail comc describe`")?;
     let identity = comc.identity;
+    admit_comc(trust, comc)?;
+    if let Some((address, path)) = listing {
+        let has_port = address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        ensure!(has_port, "the address must be HOST:PORT");
+        let mut directory = if path.exists() { Directory::load(path)? } else { Directory::default() };
+        directory.insert(identity, address);
+        // A crash after this leaves an address that nobody uses.
+        directory.save(path)?;
+    }
+    Ok(())
+}
+
+/// Checks its quote, and lists it or renews its entry.
+pub fn admit_comc(trust: &mut Trust, mut comc: TrustedComc) -> Result<()> {
     let refusal = format!("cannot add ComC {}", shown(&comc.name));
     ensure!(
         comc.mode != Mode::Hardware || comc.attestation.is_some(),
@@ -75,14 +90,20 @@ fn add_comc(trust: &mut Trust, entry: &Path, listing: Option<(&str, &Path)>) -> 
     attestation::check_recipient(trust, &comc, checked_at).context(refusal.clone())?;
     comc.attestation.iter_mut().for_each(|attestation| attestation.checked_at = checked_at);
     insert_comc(trust, comc).context(refusal)?;
-    trust.validate()?;
-    if let Some((address, path)) = listing {
-        let has_port = address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-        ensure!(has_port, "the address must be HOST:PORT");
-        let mut directory = if path.exists() { Directory::load(path)? } else { Directory::default() };
-        directory.insert(identity, address);
-        // A crash after this leaves an address that nobody uses.
-        directory.save(path)?;
+    Ok(trust.validate()?)
+}
+
+/// A quote stays good, and its collateral lasts a month.
+fn renew(trust: &mut Trust, pccs: &Pccs) -> Result<()> {
+    let rules = trust.clone();
+    let in_service = trust.comcs.iter_mut().filter(|comc| !comc.retired);
+    let quoted = Vec::from_iter(in_service.filter_map(|comc| Some((&comc.name, comc.attestation.as_mut()?))));
+    ensure!(!quoted.is_empty(), "no ComC in service has a quote");
+    for (name, stored) in quoted {
+        let refusal = || format!("cannot renew ComC {}", shown(name));
+        let renewed = pccs.attest(stored.quote.clone()).with_context(refusal)?;
+        attestation::check_quote(&rules, &renewed, renewed.checked_at).with_context(refusal)?;
+        *stored = renewed;
     }
     Ok(())
 }
@@ -104,8 +125,10 @@ fn insert_comc(trust: &mut Trust, comc: TrustedComc) -> Result<()> {
 }
 
 /// How a key's service ends.
-enum End {
+pub enum End {
     Retired(Option<LastCheckpoint>),
+    /// For a step that may be repeated after the ledger has grown.
+    RetiredUnlessEarlier(LastCheckpoint),
     Revoked,
 }
 
@@ -126,6 +149,7 @@ impl End {
                 }
                 *retired_after = Some(last);
             }
+            Self::RetiredUnlessEarlier(last) => _ = retired_after.get_or_insert(last),
             Self::Revoked => *revoked = true,
         }
         *retired = true;
@@ -140,7 +164,7 @@ fn end_comc(trust: &mut Trust, wanted: &str, end: End) -> Result<()> {
 }
 
 /// Adds a key, or ends its service.
-fn set_key(trust: &mut Trust, kind: KeyKind, key: &str, end: Option<End>) -> Result<()> {
+pub fn set_key(trust: &mut Trust, kind: KeyKind, key: &str, end: Option<End>) -> Result<()> {
     let public = || key.parse::<PublicKey>().map_err(|why| anyhow!("that is no public key: {why}"));
     match kind {
         KeyKind::Provisioner => set_in(&mut trust.provisioners, public()?, end),
@@ -197,7 +221,7 @@ fn read_certificate(path: &Path) -> Result<String> {
     Ok(lines.take_while(|line| *line != labels[1]).chain([labels[1]]).map(|line| format!("{line}\n")).collect())
 }
 
-fn append_new<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+pub fn append_new<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
     for item in items {
         if !list.contains(&item) {
             list.push(item);

@@ -30,7 +30,7 @@ impl TrustFile {
     }
 
     /// After an error or a crash the file is as it was.
-    pub(super) fn update(&self, change: impl FnOnce(&mut Trust) -> Result<()>) -> Result<Trust> {
+    pub fn update(&self, change: impl FnOnce(&mut Trust) -> Result<()>) -> Result<Trust> {
         let _turn = self.take_turn()?;
         let mut trust = self.load()?;
         change(&mut trust)?;

@@ -1,8 +1,9 @@
 //! `sealtrail trust`. Keys and ComCs are retired and never removed, so old evidence can still be read.
 
-mod edit;
+pub mod edit;
 mod file;
-mod show;
+pub mod show;
+pub mod update;
 
 use std::num::NonZeroU8;
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use sealtrail_verifier::trust::Measurement;
 
 pub use file::TrustFile;
 
-use crate::comc::print;
+use crate::comc::{Pccs, print};
 
 /// Show, change and check the trust file
 #[derive(Debug, Args)]
@@ -42,6 +43,25 @@ enum Command {
     },
     /// Make an empty trust file
     Init,
+    /// Write the update that leads from the trust file to a changed copy of it
+    Propose {
+        new: PathBuf,
+        /// The update to write
+        #[arg(short, long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Show what an update changes, and add your signature to it
+    Sign {
+        update: PathBuf,
+        /// The secret key of the provisioner or of a witness
+        #[arg(long, value_name = "FILE")]
+        key: PathBuf,
+    },
+    /// Apply updates, oldest first, that the file's provisioner and a quorum of its witnesses have signed
+    Follow {
+        #[arg(required = true)]
+        updates: Vec<PathBuf>,
+    },
     #[command(flatten)]
     Edit(Edit),
 }
@@ -58,6 +78,8 @@ enum Edit {
         #[arg(long, env = "SEALTRAIL_COMCS", value_name = "FILE")]
         comcs: Option<PathBuf>,
     },
+    /// Fetch new collateral for the quote of every ComC in service
+    Renew(Pccs),
     /// Stop asking a ComC, named by its name or identity
     RetireComc {
         comc: String,
@@ -136,7 +158,7 @@ struct Last {
     after: Option<PathBuf>,
 }
 
-const TCB_STATUSES: [&str; 5] = [
+pub const TCB_STATUSES: [&str; 5] = [
     "SWHardeningNeeded",
     "ConfigurationNeeded",
     "ConfigurationAndSWHardeningNeeded",
@@ -145,7 +167,7 @@ const TCB_STATUSES: [&str; 5] = [
 ];
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-enum KeyKind {
+pub enum KeyKind {
     /// Ed25519, in hexadecimal
     Provisioner,
     /// A signed-note verifier key: origin+id+key
@@ -168,6 +190,9 @@ pub fn run(args: TrustArgs) -> Result<()> {
         Command::Fingerprint => print(&args.file.load()?.fingerprint()),
         Command::Check { now } => show::check(&args.file.load()?, now),
         Command::Init => args.file.create(),
+        Command::Propose { new, out } => update::write(&out, &args.file.load()?, &crate::settings::load_trust(&new)?),
+        Command::Sign { update, key } => update::sign(&update, &key, &args.file.load()?),
+        Command::Follow { updates } => update::follow(&updates, &args.file),
         Command::Edit(change) => {
             let trust = args.file.update(|trust| edit::apply(trust, change))?;
             show::warnings(&trust).iter().for_each(|warning| eprintln!("warning: {warning}"));

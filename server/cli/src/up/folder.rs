@@ -26,8 +26,7 @@ const PROVISIONER_KEY: &str = "provisioner/provisioner.key";
 const OFFICER_KEY: &str = "officer.key";
 const PROVISIONER_CALLER_KEY: &str = "provisioner/caller.key";
 
-const BACKEND_SETTINGS: &str =
-    "# Settings of your own, such as sinks, go here. `sealtrail up` sets the rest through backend.env.\n";
+const BACKEND_SETTINGS: &str = "# Settings of your own, such as sinks, go here. `sealtrail up` sets the rest through backend.env.\nfeed_link = \"relative\"\n";
 
 pub struct Folder {
     root: PathBuf,
@@ -134,6 +133,7 @@ impl Folder {
             ("SEALTRAIL_LEDGER_KEY", self.text("backend/ledger.key")),
             ("SEALTRAIL_EXPORT_KEY", self.text("backend/export.key")),
             ("SEALTRAIL_SEAL_KEY", self.text("backend/seal.key")),
+            ("SEALTRAIL_DATABASE_FOLDER", self.text("postgres")),
         ];
         variables.extend(witnesses.map(|urls| ("SEALTRAIL_WITNESSES", urls.into())));
         self.write_variables("backend.env", &variables)?;
@@ -150,6 +150,7 @@ impl Folder {
             ("SEALTRAIL_COMCS", self.text(COMCS)),
             ("SEALTRAIL_PROVISIONER_KEY", self.text(PROVISIONER_KEY)),
             ("SEALTRAIL_CALLER_KEY", self.text(PROVISIONER_CALLER_KEY)),
+            ("SEALTRAIL_KEYS", self.text("backend")),
         ];
         variables.extend(witnesses.map(|urls| ("SEALTRAIL_WITNESSES", urls.into())));
         variables.extend(self.path(OFFICER_KEY).exists().then(|| ("SEALTRAIL_OFFICER_KEY", self.text(OFFICER_KEY))));

@@ -12,11 +12,11 @@ use serde_json::Value;
 
 use crate::site::Site;
 
-const VALID_AT: u64 = 1_751_328_000;
+pub const VALID_AT: u64 = 1_751_328_000;
 const MRENCLAVE: &str = "33d8736db756ed4997e04ba358d27833188f1932ff7b1d156904d3f560452fbb";
 const TCB_STATUS: &str = "ConfigurationAndSWHardeningNeeded";
 
-static RECORDED: LazyLock<Attestation> = LazyLock::new(|| {
+pub static RECORDED: LazyLock<Attestation> = LazyLock::new(|| {
     let arguments = ["metadata", "--format-version=1", "--filter-platform=host-tuple"];
     let metadata: Value =
         serde_json::from_slice(&Command::new(env!("CARGO")).args(arguments).output().unwrap().stdout).unwrap();
@@ -27,7 +27,7 @@ static RECORDED: LazyLock<Attestation> = LazyLock::new(|| {
     Attestation { quote: std::fs::read(sample.join("sgx_quote")).unwrap(), collateral, checked_at: VALID_AT }
 });
 
-fn permissive(mut trust: Trust) -> Trust {
+pub fn permissive(mut trust: Trust) -> Trust {
     trust.allowed_enclaves.insert(MRENCLAVE.parse().unwrap());
     trust.allowed_tcb_statuses.insert(TCB_STATUS.into());
     trust

@@ -5,6 +5,7 @@ mod enclave;
 mod lies;
 mod life;
 mod orders;
+mod quoting;
 mod site;
 mod storage;
 mod trust;

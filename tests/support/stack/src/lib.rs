@@ -17,6 +17,6 @@ mod witnesses;
 pub use bucket::Bucket;
 pub use frames::{alter, entries_of};
 pub use process::{Ran, Running, binary, repository, run, signal, wait_for};
-pub use psql::Psql;
+pub use psql::{Psql, as_postgres, folder_for_postgres};
 pub use rogue_comc::Lie;
 pub use stack::{Audit, LOOSEN, Stack};

@@ -82,6 +82,7 @@ impl Running {
     pub fn stop(&mut self) -> Option<i32> {
         if matches!(self.0.try_wait(), Ok(None)) {
             signal(self.0.id(), "SIGTERM");
+            signal(self.0.id(), "SIGCONT");
         }
         self.0.wait().ok()?.code()
     }

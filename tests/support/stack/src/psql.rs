@@ -1,13 +1,18 @@
-//! One `psql` that stays open, where starting one for each statement would take too long.
+//! PostgreSQL's own programs.
 
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
+
+use nix::unistd::{Uid, User};
+use tempfile::TempDir;
 
 use crate::Running;
 
 const END: &str = "end of script";
 
+/// One `psql` that stays open, where starting one for each statement would take too long.
 pub struct Psql(Mutex<Running>);
 
 impl Psql {
@@ -30,4 +35,24 @@ impl Psql {
         }
         panic!("psql failed at: {script}")
     }
+}
+
+/// PostgreSQL's programs refuse to run as root.
+fn postgres_user() -> Option<User> {
+    Uid::effective().is_root().then(|| User::from_name("postgres").ok().flatten().expect("the user postgres"))
+}
+
+pub fn as_postgres(program: &str) -> Command {
+    let mut command = Command::new(program);
+    if let Some(user) = postgres_user() {
+        command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
+    }
+    command.current_dir("/");
+    command
+}
+
+pub fn folder_for_postgres() -> TempDir {
+    let folder = crate::folder::empty();
+    std::os::unix::fs::chown(&folder, postgres_user().map(|user| user.uid.as_raw()), None).expect("it is our own");
+    folder
 }

@@ -111,6 +111,10 @@ impl Stack {
         (up, env, client)
     }
 
+    pub fn up_pid(&self) -> u32 {
+        self.up.0.id()
+    }
+
     /// Sends SIGTERM, and gives the exit status.
     pub fn stop(&mut self) -> Option<i32> {
         self.up.stop()

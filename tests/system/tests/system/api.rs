@@ -27,12 +27,12 @@ fn allowed(method: &str, path: &str) -> Vec<&'static str> {
         ) => [&["witness"], &readers[..]].concat(),
         (_, "/frames") => vec!["ingest", "admin"],
         (_, "/tokens" | "/tokens/{id}" | "/actions" | "/actions/check" | "/storage/compaction") => vec!["admin"],
-        ("POST", "/devices") => vec!["provisioner", "admin"],
+        ("POST", "/devices" | "/parcels") => vec!["provisioner", "admin"],
         ("POST", "/devices/{id}/retirement" | "/devices/{id}/commitments" | "/devices/{id}/labels") => vec!["admin"],
         ("POST", "/devices/{id}/service") => vec!["admin"],
         ("POST", "/devices/{id}/exports" | "/devices/{id}/export-preview" | "/devices/{id}/export-jobs")
         | ("GET", "/exports/{id}/file") => vec!["exporter", "auditor", "admin"],
-        ("GET", "/devices" | "/ledger/inclusion") => [&["provisioner"], &readers[..]].concat(),
+        ("GET", "/devices" | "/diagnosis" | "/ledger/inclusion") => [&["provisioner"], &readers[..]].concat(),
         ("GET", _) | ("POST", "/devices/{id}/relay") => readers.into(),
 
         _ => vec!["auditor", "admin"],

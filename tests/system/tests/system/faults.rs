@@ -100,6 +100,10 @@ fn inject(
                 let before = complaints();
                 disk.fill();
                 wait_for("the database to run out of space", || (complaints() > before).then_some(()));
+                let ready = format!("{}/api/v1/health/ready", stack.env["SEALTRAIL_URL"]);
+                wait_for("readiness to fail", || {
+                    (crate::http::call("GET", &ready, None, b"").status == 503).then_some(())
+                });
                 disk.free();
             }
             None => sealtrail_testkit::skip("a full disk under the database, which takes the right to mount a tmpfs"),
@@ -128,7 +132,7 @@ fn log_until(stop: &AtomicBool, stack: &Stack, url: &str, devices: &mut [Device]
     count
 }
 
-struct SetOnDrop<'a>(&'a AtomicBool);
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {

@@ -88,7 +88,7 @@ fn every_page_of_every_format_links_on_in_that_format_and_tail_escapes_what_it_s
             let page = http::admin(&stack, "GET", &path, b"");
             assert_eq!((page.status, page.headers.get_all("link").iter().count()), (200, 1));
             assert!(!page.body.iter().any(|byte| b"\x1b\r\0\xff".contains(byte)));
-            let next = page.header("link").strip_prefix('<').unwrap().strip_suffix(">; rel=\"next\"").unwrap();
+            let next = page.header("link").strip_prefix("<../..").unwrap().strip_suffix(">; rel=\"next\"").unwrap();
             assert!(next.contains(&format!("format={format}")));
             if std::mem::replace(&mut path, next.into()) == path {
                 break;

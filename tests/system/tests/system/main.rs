@@ -19,6 +19,7 @@ mod mocks;
 mod names;
 mod operations;
 mod outputs;
+mod production;
 mod provisioning;
 mod queries;
 mod recovery;

@@ -40,10 +40,10 @@ fn a_key_is_private_and_is_never_overwritten_and_a_name_is_taken_once() {
 fn a_failure_at_a_comc_or_at_the_backend_can_be_run_again() {
     let stack = Stack::start();
     let provision = ["provision", "pump", "--key-out", "pump.key"];
-    stack.kill_comcs(&["3b"]);
-    stack.run(&provision).expect_error("3b");
+    stack.kill_comcs(&["3a", "3b"]);
+    stack.run(&provision).expect_error("no replica of share 3 answers");
     assert!(files_named(&stack, "pump").is_empty());
-    let _back = stack.start_comc("3b");
+    let _back = ["3a", "3b"].map(|name| stack.start_comc(name));
 
     let reader = stack.run(&["token", "create", "reader", "--role", "reader"]).text();
     stack.run(&[&provision[..], &["--token", reader.trim()]].concat()).expect_error("run the same command again");

@@ -70,7 +70,7 @@ fn no_route_shows_or_changes_anything_of_another_customer() {
         }
     }
     refused.dedup();
-    let of_the_fleet = "actions actions/check ledger/expiries ledger/leaves ledger/stream storage storage/compaction tokens tokens/{id}";
+    let of_the_fleet = "actions actions/check diagnosis ledger/expiries ledger/leaves ledger/stream storage storage/compaction tokens tokens/{id}";
     assert_eq!(refused.join(" "), of_the_fleet);
 
     let get = |path: &str| call("GET", &format!("/api/v1/{path}"), b"");
