@@ -4,8 +4,8 @@
 # applies this in a cluster of their own.
 #
 #   kubectl label node HOST_A HOST_B sealtrail/share=1
-#   export IMAGE=... SHARE=1 PROVISIONER=... CUSTODIAN=... SGX_GROUP=...
-#   envsubst '$IMAGE $SHARE $PROVISIONER $CUSTODIAN $SGX_GROUP' < comc.yaml | kubectl apply --filename -
+#   export IMAGE=... SHARE=1 PROVISIONER=... CUSTODIAN=... SGX_GROUP=... SGX_PRV_GROUP=...
+#   envsubst '$IMAGE $SHARE $PROVISIONER $CUSTODIAN $SGX_GROUP $SGX_PRV_GROUP' < comc.yaml | kubectl apply --filename -
 #   kubectl exec -i comc-1-0 -- sealtrail comc admit --dir comc --custodian-key /dev/stdin CALLER < custodian.key
 #
 # Callers name one replica, such as comc-1-0.comc-1:7400. From another cluster, give each pod an address of its own.
@@ -44,6 +44,7 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
         supplementalGroups:
           - ${SGX_GROUP}
+          - ${SGX_PRV_GROUP}
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: comc
