@@ -1,5 +1,5 @@
 #!/usr/bin/python3 -B
-"""Usage: run.py DIST. Installs the tarball in DIST on hosts of its own, and runs the manual's commands there as printed."""
+"""Usage: run.py DIST. Installs the tarball in DIST on hosts of its own, and runs the commands of the manual."""
 
 import os
 import re
@@ -77,7 +77,9 @@ def test(dist: Path, work: Path) -> None:
     manual = steps("install.md", "The steps")
     count = sum(len(commands) for _, commands in manual)
     assert count <= MOST_COMMANDS, count
-    network = Network(work, next(dist.glob("sealtrail-*.tar.gz")), list(dict.fromkeys(name for name, _ in manual)))
+    addition = steps("install.md", "Adding a party later")
+    names = list(dict.fromkeys(name for name, _ in manual + addition))
+    network = Network(work, next(dist.glob("sealtrail-*.tar.gz")), names)
     installation = Installation(network.hosts)
     logs = network.hosts["logs.example.org"]
     logs.start_postgres()
@@ -87,6 +89,10 @@ def test(dist: Path, work: Path) -> None:
         installation.await_doctor("logs.example.org", "/etc/sealtrail/client.env")
         installation.follow(manual[-1:])
         check_a_log(installation, "pump")
+
+        installation.follow(addition)
+        installation.await_doctor("station", "station/client.env", "ComC 1c lacks at least 1 device")
+        installation.follow(steps("enclave.md", "Handover"))
 
         installation.follow(steps("keys.md", "The backend's keys"))
         installation.await_doctor("station", "station/client.env")
@@ -99,7 +105,7 @@ def test(dist: Path, work: Path) -> None:
         for log in (log for host in network.hosts.values() for log in host.logs()):
             print(f"{log}:\n{log.read_text()[-1500:]}")
         raise
-    print(f"The manual's {count} commands installed {len(network.hosts)} hosts.")
+    print(f"The manual's {count} commands made a sound installation.")
 
 
 def main() -> None:

@@ -33,6 +33,9 @@ pub struct WitnessReply {
     pub checkpoint: Option<String>,
     /// Why it dates no head just now.
     pub stalled: Option<String>,
+    /// How many devices it knew before a restore that the ledger does not have now. Its log has their ids.
+    #[serde(default)]
+    pub lost_devices: u64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

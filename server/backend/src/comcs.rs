@@ -33,6 +33,8 @@ pub struct Link {
     prober: Client,
     health: Mutex<Health>,
     inventory: Mutex<Inventory>,
+    /// Held while its inventory is taken, so that an older one never replaces a newer.
+    pub inventory_turn: tokio::sync::Mutex<()>,
 }
 
 impl Link {
@@ -115,7 +117,13 @@ impl Network {
                 (Ok(client), Ok(prober)) => {
                     _ = links.insert(
                         comc.identity,
-                        Arc::new(Link { client, prober, health: Mutex::default(), inventory: Mutex::default() }),
+                        Arc::new(Link {
+                            client,
+                            prober,
+                            health: Mutex::default(),
+                            inventory: Mutex::default(),
+                            inventory_turn: Default::default(),
+                        }),
                     )
                 }
                 (Err(error), _) | (_, Err(error)) => tracing::warn!(comc = comc.name, "{error}"),

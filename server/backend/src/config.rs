@@ -55,6 +55,8 @@ pub struct Config {
     pub database_capacity: Option<ByteSize>,
     /// A scrub that is older than this is a fault.
     pub scrub_max_age: Duration,
+    /// How many devices a restore has lost for good, so that those are no fault.
+    pub lost_devices: u64,
     /// Each setting that is given, and where.
     pub origins: Vec<(String, Origin)>,
 }
@@ -236,6 +238,7 @@ impl Config {
         let cosigners = settings.list("cosigners");
         let bucket = BucketConfig::read(&mut settings);
         let feed_link = settings.parsed("feed_link", "path");
+        let lost_devices = settings.parsed("lost_devices", "0");
         let scrub_max_age = settings.duration("scrub_max_age", "7d");
         let database_folder = settings.path("database_folder")?;
         let database_capacity = settings.parsed::<ByteSize>("database_capacity", "0");
@@ -291,6 +294,7 @@ impl Config {
             database_folder,
             database_capacity: Some(database_capacity?).filter(|size| size.as_u64() > 0),
             scrub_max_age: scrub_max_age?,
+            lost_devices: lost_devices?,
             origins: settings.origins,
         };
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, RwLock};
 
 use anyhow::ensure;
-use sealtrail_verifier::head::SignedHead;
+use sealtrail_api::heads::WitnessReply;
 use tokio::sync::Notify;
 
 use crate::activity::Activity;
@@ -36,8 +36,8 @@ pub struct State {
     pub damage: Damage,
     pub failures: Failures,
     pub readiness: Readiness,
-    /// The latest head from each witness of the settings, by its URL.
-    pub witness_heads: RwLock<HashMap<String, SignedHead>>,
+    /// The latest reply of each witness of the settings, by its URL.
+    pub witness_replies: RwLock<HashMap<String, WitnessReply>>,
     pub devices: DeviceCache,
     pub metrics: Metrics,
     pub recent_leaves: Recent,
@@ -72,7 +72,7 @@ impl State {
             damage: Damage::default(),
             failures: Failures::default(),
             readiness: Readiness::default(),
-            witness_heads: RwLock::default(),
+            witness_replies: RwLock::default(),
             devices,
             metrics: Metrics::default(),
             recent_leaves: Recent::default(),

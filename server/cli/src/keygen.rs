@@ -63,7 +63,7 @@ pub struct KeygenArgs {
 
 pub fn run(args: &KeygenArgs) -> Result<()> {
     if args.out.exists() {
-        terminal::say(format_args!("{} is there already, and is kept.", args.out.display()));
+        terminal::say(format_args!("{} is there already, so this is its public half.", args.out.display()));
     }
     read_or_create(args.kind, &args.out)?;
     match args.kind {

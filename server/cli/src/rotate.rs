@@ -87,6 +87,10 @@ pub fn run(args: &RotateArgs) -> Result<()> {
 fn begin(args: &RotateArgs, client: &Client) -> Result<Rotation> {
     ensure!(!args.out.exists(), "{} exists, and somebody may still need it: name another file", args.out.display());
     ensure!(files::folder_of(&args.out).is_dir(), "there is no folder for {}", args.out.display());
+    ensure!(
+        !args.prepare || !args.next_key(Kind::Ledger).exists(),
+        "new keys are prepared already. Take them into use by leaving out --prepare"
+    );
     let before = args.trust.load()?;
     await_trust(client, &before, Duration::from_secs(3))?;
     let latest = latest(client, &before)?;

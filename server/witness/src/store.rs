@@ -1,11 +1,14 @@
 //! The witness's one file. A commit is whole or absent after any crash, so a witness never moves backwards.
 
+use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use foldhash::HashMap;
-use redb::{Database, DatabaseError, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::{
+    Database, DatabaseError, ReadOnlyTable, ReadableDatabase, ReadableTable, ReadableTableMetadata, TableDefinition,
+};
 use sealtrail_protocol::DeviceId;
 use sealtrail_protocol::codec::Reader;
 use sealtrail_verifier::head::{Chain, EntryTree, Holdings, NameHash, Subtree};
@@ -186,6 +189,24 @@ impl View {
             }
         }
         Ok(holdings)
+    }
+
+    /// It changes whenever the ledger gains a device or starts again.
+    pub fn census(&self) -> Result<(u32, u64)> {
+        Ok((self.place.era(), self.devices.len()?))
+    }
+
+    /// Those of earlier ledgers that the present one lacks.
+    pub fn lost_devices(&self) -> Result<BTreeSet<DeviceId>> {
+        let era = self.place.era();
+        let mut lost = BTreeSet::new();
+        for row in self.devices.range(..(era, [0; 16]))? {
+            let (_, device) = row?.0.value();
+            if self.devices.get((era, device))?.is_none() {
+                lost.insert(DeviceId(device));
+            }
+        }
+        Ok(lost)
     }
 
     fn registered(&self, era: u32, device: DeviceId) -> Result<Option<Registered>> {

@@ -17,7 +17,7 @@ use sealtrail_verifier::ledger::Checkpoint;
 use tokio::sync::watch;
 
 use crate::expired::Imports;
-use crate::store::Store;
+use crate::store::{Store, View};
 
 const STORE: &str = "heads.redb";
 /// Whoever can write this file into the witness's folder is its owner.
@@ -55,6 +55,8 @@ pub struct Witness {
     pub(crate) store: Store,
     pub(crate) rounds: watch::Sender<Rounds>,
     bell: (SyncSender<()>, Mutex<Receiver<()>>),
+    /// The number of lost devices, and the store's census when they were counted.
+    losses: Mutex<((u32, u64), u64)>,
 }
 
 impl Witness {
@@ -74,6 +76,7 @@ impl Witness {
             store,
             rounds: watch::Sender::default(),
             bell,
+            losses: Mutex::default(),
         };
         witness.trust().map(|_| witness)
     }
@@ -137,7 +140,30 @@ impl Witness {
             Ok(head.sign(&self.key))
         };
         let heads = subjects.iter().map(sign).collect::<Result<_>>()?;
-        Ok(WitnessReply { heads, checkpoint: Some(checkpoint.note().into()), stalled })
+        Ok(WitnessReply {
+            heads,
+            checkpoint: Some(checkpoint.note().into()),
+            stalled,
+            lost_devices: self.count_lost(&view)?,
+        })
+    }
+
+    /// Their ids go only into the log, since whoever has an id can ask for its head.
+    fn count_lost(&self, view: &View) -> Result<u64> {
+        let mut losses = self.losses.lock().expect("no holder panics");
+        if losses.0 != view.census()? {
+            let lost = view.lost_devices()?;
+            if !lost.is_empty() && lost.len() as u64 != losses.1 {
+                let ids = Vec::from_iter(lost.iter().take(1000).map(ToString::to_string)).join(" ");
+                tracing::warn!(
+                    devices = ids,
+                    "a restore lost {} of the devices, which are not registered again",
+                    lost.len()
+                );
+            }
+            *losses = (view.census()?, lost.len() as u64);
+        }
+        Ok(losses.1)
     }
 
     /// Keeps the first two notes of a `kind` of conflict, as files that `--checkpoint` takes.

@@ -13,6 +13,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::Limits;
 use super::auth::{Lister, Reader};
 use super::problem::{Problem, Result};
 use crate::diagnosis::{self, Readings};
@@ -22,7 +23,7 @@ use crate::reach::Reach;
 use crate::state::State;
 use crate::store::events::{self, Hour};
 use crate::store::{findings, queue};
-use crate::{fleet, health, now};
+use crate::{fleet, health, jobs, now};
 
 pub fn routes(config: &mut ServiceConfig) {
     config
@@ -124,7 +125,9 @@ async fn list_outages(caller: Reader, state: Data<State>) -> Json<Vec<Outage>> {
 /// What is wrong with the installation, and what to do, as `sealtrail doctor` shows it. Role: reader or provisioner.
 #[utoipa::path(tag = "status", responses((status = 200, description = "The checks.", body = Diagnosis)))]
 #[get("/api/v1/diagnosis")]
-async fn get_diagnosis(caller: Lister, state: Data<State>) -> Result<Json<Diagnosis>> {
+async fn get_diagnosis(caller: Lister, state: Data<State>, limits: Data<Limits>) -> Result<Json<Diagnosis>> {
+    let _turn = limits.heavy_reads.take(&caller, 1).await?;
+    jobs::look_again(&state).await?;
     let mut checks = diagnosis::checks(&state, &Readings::take(&state).await?);
     if caller.role != Role::Admin {
         checks.iter_mut().for_each(|check| check.cause = None);

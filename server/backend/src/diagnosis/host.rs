@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use sealtrail_api::diagnosis::Check;
 
 use super::{Area, Readings, in_words};
+use crate::certificate::Certificate;
 use crate::config::Config;
 use crate::now;
 use crate::state::State;
@@ -43,8 +44,13 @@ pub fn certificates(state: &State) -> Vec<Check> {
     let Some(expiry) = state.certificate.as_ref().and_then(|certificate| certificate.expiry()) else {
         return area.or_sound("The backend has none. If a proxy ends TLS, watch its certificate there.");
     };
+    if let Some(Err(error)) = state.config.tls.as_ref().map(Certificate::load) {
+        let summary = "The files of the backend's certificate cannot be used, so it would not start again.";
+        area.fault_because(summary, "Put a certificate and its key there.", Some(format!("{error:#}")));
+    }
     let left = expiry * 1000 - now();
     let summary = match left > 0 {
+        true if left > 36_500 * 86_400_000 => "The backend's certificate does not expire.".into(),
         true => format!("The backend's certificate expires in {}.", in_words(left)),
         false => format!("The backend's certificate expired {} ago.", in_words(left)),
     };

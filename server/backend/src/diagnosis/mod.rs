@@ -21,6 +21,7 @@ pub struct Readings {
     /// The database's clock less ours, in milliseconds.
     clock_offset: i64,
     backlog: Backlog,
+    checkpoint: Option<String>,
     pub disk: std::io::Result<Option<Disk>>,
     write_fault: Option<String>,
     /// For each sink of the settings, in their order: how many positions of the feed it has not passed.
@@ -34,20 +35,20 @@ impl Readings {
         let before = now();
         let vitals = vitals::read(&mut db).await?;
         let clock_offset = vitals.clock - vitals.clock.clamp(before, now().max(before));
-        let end = head::read(&mut db).await?.position;
+        let head::Head { position: end, checkpoint, .. } = head::read(&mut db).await?;
         let mut sink_lags = Vec::new();
         for sink in &state.config.sinks {
             sink_lags.push((end - cursors::load(&mut db, state.seal(), &sink.name).await?.unwrap_or(0)).max(0));
         }
         let (backlog, disk) = (queue::backlog(&mut db, None).await?, Disk::of(&state.config, &vitals));
-        Ok(Self { vitals, clock_offset, backlog, disk, write_fault, sink_lags })
+        Ok(Self { vitals, clock_offset, backlog, checkpoint, disk, write_fault, sink_lags })
     }
 }
 
 pub fn checks(state: &State, readings: &Readings) -> Vec<Check> {
     let network = state.network();
     let areas = [
-        parties::keys(state, &network),
+        parties::keys(state, &network, readings),
         parties::replicas(&network),
         parties::witnesses(state, &network.trust),
         parties::sinks(state),

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use sealtrail_api::diagnosis::Check;
 use sealtrail_client::text::count;
+use sealtrail_verifier::Trust;
 use sealtrail_verifier::head::SignedHead;
-use sealtrail_verifier::{Standing, Trust};
+use sealtrail_verifier::ledger::Checkpoint;
 
 use super::{Area, CLOCK_TOLERANCE, Readings, in_words};
 use crate::comcs::Network;
@@ -18,7 +19,7 @@ const DAY: i64 = 86_400_000;
 const RESTART_OR_HAND_OVER: &str =
     "Start it again. If its machine is lost, deploy a new replica and give it a handover.";
 
-pub fn keys(state: &State, network: &Network) -> Vec<Check> {
+pub fn keys(state: &State, network: &Network, readings: &Readings) -> Vec<Check> {
     let mut area = Area::new("keys");
     if network.is_stale(&state.config)
         && let Err(error) = state.refresh_network()
@@ -32,7 +33,7 @@ pub fn keys(state: &State, network: &Network) -> Vec<Check> {
     match on_disk {
         Err(error) => area.fault_because(
             "The backend's key files do not fit its trust file. Exports may fail, and it would not start again.",
-            "Copy the keys and the trust file from the host where they were rotated, or run `sealtrail rotate` again.",
+            "Put the files back from their backup, or from the host where they were rotated.",
             Some(format!("{error:#}")),
         ),
         Ok((signers, seal))
@@ -45,7 +46,16 @@ pub fn keys(state: &State, network: &Network) -> Vec<Check> {
         }
         Ok(_) => {}
     }
-    if trust.standings().any(|(_, standing)| standing == Standing::Retired) {
+    if let Some(Err(error)) = readings.checkpoint.as_ref().map(|note| Checkpoint::verify(note.as_bytes(), trust)) {
+        let advice =
+            "If the database was restored, follow the manual's steps for that. Otherwise somebody has changed it.";
+        area.fault_because(
+            "The trust file does not count the ledger's checkpoint, so nothing can be added.",
+            advice,
+            Some(error.to_string()),
+        );
+    }
+    if trust.has_unbounded_key() {
         area.fault(
             "A key is retired with no checkpoint, so whoever gets it can still sign.",
             "Retire it again with --after.",
@@ -120,9 +130,9 @@ pub fn replicas(network: &Network) -> Vec<Check> {
 }
 
 fn latest_heads(state: &State) -> Vec<(String, SignedHead)> {
-    let heads = state.witness_heads.read().expect("no holder panics");
-    let answering = heads.iter().filter(|(url, _)| state.failures.cause(Part::Witness, url).is_none());
-    answering.map(|(url, head)| (url.clone(), head.clone())).collect()
+    let replies = state.witness_replies.read().expect("no holder panics");
+    let answering = replies.iter().filter(|(url, _)| state.failures.cause(Part::Witness, url).is_none());
+    answering.filter_map(|(url, reply)| Some((url.clone(), reply.heads.first()?.clone()))).collect()
 }
 
 pub fn witnesses(state: &State, trust: &Trust) -> Vec<Check> {
@@ -131,7 +141,7 @@ pub fn witnesses(state: &State, trust: &Trust) -> Vec<Check> {
         return area.or_sound("The trust file lists none, so that a log is complete is the operator's word.");
     }
     for outage in outages::of_witnesses(state) {
-        let advice = "Ask its owner to look at its log. After a rotation of keys, it needs the new trust file.";
+        let advice = "Ask its owner to look at its log. After a rotation of keys it needs the new trust file, and after a restore the record from `sealtrail record-restore`.";
         area.fault_because(outage.summary, advice, outage.cause);
     }
     let heads = latest_heads(state);
@@ -149,10 +159,18 @@ pub fn witnesses(state: &State, trust: &Trust) -> Vec<Check> {
     }
     let (fresh, quorum) = (in_service().filter(|witness| signers.contains(&witness.key)).count(), trust.quorum());
     if fresh < quorum {
+        let advice = match state.config.witnesses.len() < in_service().count() {
+            true => "Put each witness's URL in the setting `witnesses`.",
+            false => "See that they run. A new one first reads the whole ledger.",
+        };
         area.fault(
             format!("Audits need fresh heads from {quorum} of the witnesses, and get them from {fresh}."),
-            "Put each witness's URL in the setting `witnesses`, and see that it runs. A new one first reads the whole ledger.",
+            advice,
         );
+    }
+    let lost = state.witness_replies.read().expect("no holder panics").values().map(|reply| reply.lost_devices).max();
+    if let Some(lost) = lost.filter(|lost| *lost > state.config.lost_devices) {
+        area.fault(format!("A witness knew {} that a restore has lost.", count(lost, "device")), "Run `sealtrail register` on each station. Put the number of any that are gone for good in the setting `lost_devices`.");
     }
     area.or_sound(format!("{fresh} follow the ledger, and audits need {quorum}."))
 }

@@ -61,7 +61,7 @@ pub fn start(state: &Arc<State>) -> JoinSet<()> {
     });
     if !state.config.witnesses.is_empty() {
         repeat(&mut jobs, state, "probe the witnesses", |state, _| async move {
-            upkeep::probe_witnesses(&state).await.map(|()| SECOND * 3)
+            upkeep::probe_witnesses(&state, 0).await.map(|()| SECOND * 3)
         });
     }
     if state.config.tsa_url.is_some() {
@@ -80,6 +80,22 @@ pub fn start(state: &Arc<State>) -> JoinSet<()> {
         });
     }
     jobs
+}
+
+/// Asks the ComCs and the witnesses now, for somebody who may just have changed something.
+pub async fn look_again(state: &State) -> anyhow::Result<()> {
+    // The diagnosis tells of files that cannot be used.
+    _ = upkeep::reload(state).await;
+    let comcs = async {
+        upkeep::probe(state).await?;
+        replicas::step(state).await
+    };
+    // One failure is no outage.
+    let witnesses = async {
+        upkeep::probe_witnesses(state, 1000).await?;
+        upkeep::probe_witnesses(state, 0).await
+    };
+    tokio::try_join!(comcs, witnesses).map(drop)
 }
 
 fn start_storage(jobs: &mut JoinSet<()>, state: &Arc<State>) {

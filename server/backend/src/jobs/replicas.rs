@@ -20,13 +20,14 @@ pub async fn step(state: &State) -> anyhow::Result<()> {
     let targets = parcels::targets(&mut *state.store.acquire().await?).await?;
     for comc in &network.trust.comcs {
         let Some((link, held)) = network.answering(comc.identity) else { continue };
+        let _turn = link.inventory_turn.lock().await;
         let is_due = link.inventory().is_due(held);
         let has_parcels = targets.iter().any(|target| *target == comc.channel_key);
         let has_refused = link.inventory().refusal.is_some();
         if has_parcels && (is_due || !has_refused) {
             deliver_parcels(state, comc, &link).await?;
         }
-        if is_due {
+        if is_due || has_parcels && !has_refused {
             take_inventory(state, comc, &link, held).await?;
         }
     }

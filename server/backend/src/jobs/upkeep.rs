@@ -32,16 +32,16 @@ pub async fn probe(state: &State) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Asks each witness whether it still follows the ledger.
-pub async fn probe_witnesses(state: &State) -> anyhow::Result<()> {
+/// Asks each witness whether it still follows the ledger. It may take `wait_ms` to look once more.
+pub async fn probe_witnesses(state: &State, wait_ms: u32) -> anyhow::Result<()> {
     let urls = state.config.witnesses.clone();
     // The head of a device that cannot exist shows the witness's key and its clock.
     let nobody = Subject { device: DeviceId([0; 16]), name: NameHash::of("") };
-    let request = HeadRequest { subjects: vec![nobody], ..HeadRequest::default() };
+    let request = HeadRequest { subjects: vec![nobody], wait_ms, checkpoint: None };
     let replies = tokio::task::spawn_blocking(move || witnesses::ask_all(&urls, &request)).await?;
     for (url, reply) in state.config.witnesses.iter().zip(replies) {
-        if let Some(head) = reply.as_ref().ok().and_then(|reply| reply.heads.first()) {
-            state.witness_heads.write().expect("no holder panics").insert(url.to_string(), head.clone());
+        if let Ok(reply) = &reply {
+            state.witness_replies.write().expect("no holder panics").insert(url.to_string(), reply.clone());
         }
         let failure = match reply {
             Ok(reply) => reply.stalled.map(|why| format!("the witness at {url}: {why}")),

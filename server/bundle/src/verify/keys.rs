@@ -36,12 +36,13 @@ pub fn check(
 
 /// A key that the trust file does not list at all is the caller's to report.
 fn exporter(trust: &Trust, head: &Head, key: PublicKey) -> Result<Option<Caveat>, Stop> {
+    let is_from_before = |standing| matches!(standing, Standing::RetiredAfter(last) if trust.is_earlier_ledger(head.checkpoint.origin(), last.origin()));
     match trust.export_keys.iter().find(|trusted| trusted.key == key).map(|trusted| trusted.standing()) {
         None | Some(Standing::InService) => Ok(None),
         Some(Standing::Revoked) => {
             Err(Stop::Unusable(anyhow!("the export key {key} signed it, and is revoked. Ask for a new export")))
         }
-        Some(standing) if standing.reaches(&head.checkpoint) => {
+        Some(standing) if standing.reaches(&head.checkpoint) || is_from_before(standing) => {
             Ok(Some(Caveat::RetiredKey { role: KeyRole::Export, key: key.to_string() }))
         }
         Some(standing) => Err(Stop::fault(

@@ -34,6 +34,9 @@ pub struct AuditArgs {
     /// With --all or --label: drop a device from --state, once you know why it has gone
     #[arg(long, value_name = "ID", requires = "fleet", requires = "state")]
     pub(super) forget: Vec<DeviceId>,
+    /// With --all: accept that a restore has lost so many whole devices
+    #[arg(long, value_name = "N", requires = "fleet", default_value_t = 0)]
+    pub(super) lost_devices: u64,
     /// First wait until the backend has decided every entry that it has acknowledged, and briefly for the witnesses
     #[arg(long)]
     wait: bool,

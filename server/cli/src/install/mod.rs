@@ -104,7 +104,7 @@ fn put_common_files(folder: &Path, installation: &Installation, may_replace: boo
         let own = load_trust(&path)?;
         ensure!(
             may_replace || own.common_fingerprint() == trust.common_fingerprint(),
-            "{} lists other keys. Follow the updates that lead to the new file first, or give --replace",
+            "{} lists other keys. If it is the older of the two, follow the updates first, or give --replace",
             path.display()
         );
         trust = own.taking_over(&trust);

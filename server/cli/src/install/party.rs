@@ -105,6 +105,11 @@ pub fn url(text: &str) -> Result<String, &'static str> {
     is_bare.then(|| url.to_string().trim_end_matches('/').into()).ok_or("it must hold no query and no comma")
 }
 
+/// To name a file of another kind as that.
+fn has_field(path: &Path, field: &str) -> bool {
+    files::read_versioned::<serde_json::Value>(path, "JSON").is_ok_and(|file| file.get(field).is_some())
+}
+
 /// Short enough to read out. It is of the content, whatever an editor does to the layout.
 fn fingerprint(content: &impl Serialize) -> String {
     let hash = short_hash("public-file", &[serde_json::json!(content).to_string().as_bytes()]);
@@ -149,6 +154,7 @@ impl Party {
     }
 
     fn read(path: &Path) -> Result<Self> {
+        ensure!(!has_field(path, "trust"), "{} is no party's public file, whose name ends in {SUFFIX}", path.display());
         let PublicFile { party, .. } = files::read_versioned(path, "a public file of `sealtrail init`")?;
         party.check().with_context(|| format!("cannot use {}", path.display()))?;
         Ok(party)
@@ -223,6 +229,11 @@ impl Installation {
     }
 
     pub fn read_own(path: &Path) -> Result<Self> {
+        ensure!(
+            !has_field(path, "party") && !has_field(path, "provisioners"),
+            "{} is not the installation.json that `sealtrail init trust` writes",
+            path.display()
+        );
         let installation: Self = files::read_versioned(path, "the file of `sealtrail init trust`")?;
         Trust::parse(installation.trust.to_json().as_bytes())?;
         installation

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use ed25519_dalek::SigningKey;
 use sealtrail_comc_client::{CallerKey, files};
-use sealtrail_verifier::trust::Measurement;
+use sealtrail_verifier::trust::{Measurement, TrustUpdate};
 use sealtrail_verifier::{Trust, TrustedWitness};
 
 use super::host::make_folder;
@@ -14,7 +15,7 @@ use crate::keygen::{Kind, public_key, read_or_create};
 use crate::settings::load_trust;
 use crate::terminal;
 use crate::trust::edit::{admit_comc, append_new, set_key};
-use crate::trust::{KeyKind, TCB_STATUSES, show, update};
+use crate::trust::{KeyKind, TCB_STATUSES, show};
 
 const INSTALLATION: &str = "installation.json";
 const TOKEN: &str = "token";
@@ -93,6 +94,9 @@ pub struct TrustArgs {
     /// Let seeds go to ComCs that have no quote, whose hosts can read them
     #[arg(long)]
     allow_unattested: bool,
+    /// For a later change: the update of the trust file to write [default: update-from-FINGERPRINT.json]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
     #[command(flatten)]
     station: StationArgs,
 }
@@ -122,8 +126,18 @@ pub fn assemble(args: &TrustArgs) -> Result<()> {
 
     if let Some(before) = before.filter(|before| before.common_fingerprint() != installation.trust.common_fingerprint())
     {
-        let name = format!("update-from-{:.8}.json", before.common_fingerprint());
-        update::write(Path::new(&name), &before, &installation.trust)?;
+        // It is signed now, since the station is about to have the new file only.
+        let provisioner =
+            SigningKey::from_bytes(&*files::read_key(&folder.join("provisioner.key"), Kind::Provisioner.name())?);
+        let mut update = TrustUpdate::new(&before, &installation.trust);
+        update.sign(&before, &provisioner)?;
+        let out = args.out.clone().unwrap_or_else(|| format!("update-from-{:.8}.json", update.from).into());
+        ensure!(!out.exists(), "{} exists, and somebody may still need it: name another file with -o", out.display());
+        files::write_json(&out, &update)?;
+        terminal::say(format_args!(
+            "Wrote and signed {}. The witnesses' owners sign it too, and the others then follow it.",
+            out.display()
+        ));
     }
     files::write_json(&folder.join(INSTALLATION), &installation)?;
     put_common_files(&folder, &installation, true)?;
@@ -148,6 +162,9 @@ fn gather(installation: &mut Installation, party: Party) -> Result<()> {
         (Party::Operator(_) | Party::Station(_), Some(_)) => bail!("this installation has another {}", party.name()),
         (Party::Officer(new), Some(Party::Officer(old))) if new.key != old.key => {
             bail!("another officer has that name")
+        }
+        (Party::Witness(new), Some(Party::Witness(old))) if new.key != old.key => {
+            bail!("a witness with a new key needs a new name. Retire the old one with `sealtrail trust retire-witness`")
         }
         (Party::Operator(operator), None) => {
             set_key(trust, KeyKind::Ledger, &operator.ledger, None)?;

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use sealtrail_backend::keys::origin_of;
 use sealtrail_comc_client::{Directory, attestation, files, now};
 use sealtrail_protocol::DeviceId;
 use sealtrail_protocol::registration::{PublicKey, check_name};
@@ -165,6 +166,12 @@ fn end_comc(trust: &mut Trust, wanted: &str, end: End) -> Result<()> {
 
 /// Adds a key, or ends its service.
 pub fn set_key(trust: &mut Trust, kind: KeyKind, key: &str, end: Option<End>) -> Result<()> {
+    if let (KeyKind::Ledger, Some(End::Retired(Some(LastCheckpoint(last))))) = (kind, &end) {
+        ensure!(
+            last.origin() == origin_of(key.trim()),
+            "that checkpoint is of another ledger, so nothing that the key signed would count"
+        );
+    }
     let public = || key.parse::<PublicKey>().map_err(|why| anyhow!("that is no public key: {why}"));
     match kind {
         KeyKind::Provisioner => set_in(&mut trust.provisioners, public()?, end),

@@ -54,7 +54,7 @@ pub fn warnings(trust: &Trust) -> Vec<String> {
     if all_burnt {
         warnings.push("every share is burnt: only what an earlier checkpoint covers stands".into());
     }
-    if trust.standings().any(|(_, standing)| standing == Standing::Retired) {
+    if trust.has_unbounded_key() {
         warnings.push("a key that is retired with no checkpoint can still sign: retire it again with --after".into());
     }
     let (quorum, count) = (trust.quorum(), trust.witnesses_in_service());

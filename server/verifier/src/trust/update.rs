@@ -29,8 +29,8 @@ struct Signature {
 #[derive(Debug, thiserror::Error)]
 pub enum UpdateError {
     #[error(
-        "it changes another trust file than yours. Follow the earlier updates first. If you changed a key, a ComC or \
-         a witness in your copy yourself, make the same change to the new file by hand"
+        "it starts from another trust file than yours. Either you lack an earlier update, or you have followed a later \
+         one, or you changed a key, a ComC or a witness in your copy yourself"
     )]
     OtherFile,
     #[error("your trust file lists no provisioner and no witness in service with the key {0}")]

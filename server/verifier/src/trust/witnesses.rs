@@ -3,7 +3,7 @@
 use sealtrail_protocol::registration::{PublicKey, check_name};
 use serde::{Deserialize, Serialize};
 
-use super::Trust;
+use super::{Trust, TrustedKey};
 use crate::ledger::Checkpoint;
 use crate::ledger::note::NoteKey;
 use crate::standing::{LastCheckpoint, Standing};
@@ -66,6 +66,25 @@ impl Trust {
         let knows_restores = !self.witnesses.is_empty() || !self.officers.is_empty();
         let first = NoteKey::parse(&self.ledger_keys.first()?.key)?;
         (knows_restores && first.name() != origin).then(|| first.name().into())
+    }
+
+    /// Whether the file lists the one ledger before the other, as a restore leaves it.
+    pub fn is_earlier_ledger(&self, origin: &str, other: &str) -> bool {
+        let place = |origin| {
+            self.ledger_keys
+                .iter()
+                .position(|trusted| NoteKey::parse(&trusted.key).is_some_and(|key| key.name() == origin))
+        };
+        place(origin).zip(place(other)).is_some_and(|(one, other)| one < other)
+    }
+
+    /// Whether a key is retired with no checkpoint. That of a ledger which a restore has ended does not count.
+    pub fn has_unbounded_key(&self) -> bool {
+        let origin = |trusted: &TrustedKey<String>| NoteKey::parse(&trusted.key).map(|key| key.name().to_owned());
+        let going_on = Vec::from_iter(self.ledger_keys.iter().filter(|trusted| !trusted.retired).map(origin));
+        let mut present = self.clone();
+        present.ledger_keys.retain(|trusted| going_on.is_empty() || going_on.contains(&origin(trusted)));
+        present.standings().any(|(_, standing)| standing == Standing::Retired)
     }
 
     pub(super) fn validate_witnesses(&self) -> Result<(), String> {

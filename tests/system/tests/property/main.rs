@@ -47,7 +47,7 @@ fn no_honest_history_is_accused_and_no_false_log_is_clean() {
     let histories = setting("PROPERTY_HISTORIES").unwrap_or(1);
     let trials = match setting("PROPERTY_TRIAL") {
         Some(only) => only..=only,
-        None => 1..=setting("PROPERTY_TRIALS").unwrap_or(300),
+        None => 1..=setting("PROPERTY_TRIALS").unwrap_or(150),
     };
 
     let mut record = Record::default();

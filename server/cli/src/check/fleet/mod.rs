@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
-use sealtrail_api::heads::MOST_SUBJECTS;
+use sealtrail_api::heads::{HeadRequest, MOST_SUBJECTS};
 use sealtrail_api::tokens::Token;
 use sealtrail_protocol::DeviceId;
 use sealtrail_verifier::Report;
@@ -55,6 +55,12 @@ pub fn audit(args: &AuditArgs) -> Result<u8> {
             Err(error) => history.iter().for_each(|device| summary.add_failure(device, &error)),
         }
     }
+    // Without an officer's record of a restore, one witness's word must not accuse a fleet.
+    if summary.has_restore() {
+        summary.lost_devices =
+            inputs.witnesses.ask(&HeadRequest::default()).iter().map(|reply| reply.lost_devices).max();
+    }
+    summary.accepted_losses = args.lost_devices;
     summary.close();
     // With a state file a label that nobody has may mean that all have vanished, which is a finding. Otherwise it is a slip.
     if summary.status == 0 {

@@ -37,6 +37,9 @@ pub struct Summary {
     pub vanished: Vec<DeviceId>,
     /// Their names at the last audit.
     pub vanished_names: BTreeMap<DeviceId, String>,
+    /// How many devices a restore has lost, by the witnesses that were asked directly. `None` with no restore, or no answer.
+    pub lost_devices: Option<u64>,
+    pub accepted_losses: u64,
     pub failed: Vec<Failure>,
     /// The wait for verdicts ran out.
     pub is_waiting: bool,
@@ -71,6 +74,8 @@ impl Summary {
             from_state: 0,
             vanished: Vec::new(),
             vanished_names: BTreeMap::new(),
+            lost_devices: None,
+            accepted_losses: 0,
             failed: Vec::new(),
             is_waiting: false,
             devices: Vec::new(),
@@ -93,7 +98,10 @@ impl Summary {
     /// Findings outrank a device that could not be audited, and that outranks one which is undecided.
     pub fn close(&mut self) {
         self.finished = now();
-        let others = [(!self.vanished.is_empty(), 1), (!self.failed.is_empty(), 2), (self.is_waiting, 3)];
+        // Nobody knows the lost devices' labels, so only a run over the whole fleet fails for them.
+        let is_short =
+            self.lost_devices > Some(self.accepted_losses) && self.labels.is_empty() && self.scope.is_empty();
+        let others = [(!self.vanished.is_empty() || is_short, 1), (!self.failed.is_empty(), 2), (self.is_waiting, 3)];
         let others = others.into_iter().filter_map(|(holds, status)| holds.then_some(status));
         self.status = worst(self.devices.iter().map(|device| device.status).chain(others));
     }
@@ -113,7 +121,7 @@ impl Summary {
         let with_status = |status| self.devices.iter().filter(|device| device.status == status).count() as u64;
         let with_basis = |basis| reports().filter(|report| report.completeness.basis == basis).count() as u64;
         let verdicts = |of: fn(&Counts) -> u64| reports().map(|report| of(&report.verdicts)).sum::<u64>();
-        vec![
+        let mut facts = vec![
             ("Audited", self.subject()),
             ("From", format!("{} to {}", time(self.started), time(self.finished))),
             ("Trust file", self.trust.clone()),
@@ -122,14 +130,14 @@ impl Summary {
                 "Devices",
                 counted(&[
                     (with_status(0), "clean"),
+                    (
+                        self.devices.iter().filter(|it| it.status == 0 && it.has_remarks()).count() as u64,
+                        "of those with warnings",
+                    ),
                     (with_status(1), "with findings"),
                     (with_status(3), "undecided"),
                     (self.failed.len() as u64, "not audited"),
                     (self.vanished.len() as u64, "vanished"),
-                    (
-                        self.devices.iter().filter(|it| it.status == 0 && it.has_remarks()).count() as u64,
-                        "clean but with warnings",
-                    ),
                     (reports().filter(|report| is_out_of_service(report)).count() as u64, "out of service under order"),
                 ]),
             ),
@@ -162,7 +170,25 @@ impl Summary {
                     (with_basis(Basis::None), "not shown to be"),
                 ]),
             ),
-        ]
+        ];
+        facts.extend(self.losses().map(|losses| ("Restore", losses)));
+        facts
+    }
+
+    pub fn has_restore(&self) -> bool {
+        self.devices.iter().flat_map(|device| &device.report.caveats).any(|caveat| caveat.kind() == "restored")
+    }
+
+    fn losses(&self) -> Option<String> {
+        match self.lost_devices {
+            Some(0) => None,
+            Some(lost) => {
+                Some(format!("it lost {lost} of the whole fleet's devices, by a witness, whose log has their ids"))
+            }
+            None => self
+                .has_restore()
+                .then(|| "it may have lost whole devices: name the witnesses with --witness to learn that".into()),
+        }
     }
 
     fn subject(&self) -> String {

@@ -30,7 +30,9 @@ fn one_run_gives_one_status_and_a_page_and_names_what_is_not_clean() {
     stack.send(&valve.frames(&[junk]));
     let text = run(&stack, "audit --all --wait --report page.html").expect(1).text();
     assert!(
-        text.contains("tampered: ") && text.contains("2 clean, 1 with findings") && !text.contains("Device     pump"),
+        text.contains("tampered: ")
+            && text.contains("2 clean, 1 of those with warnings, 1 with findings")
+            && !text.contains("Device     pump"),
         "{text}"
     );
     let page = stack.read("page.html");

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use sealtrail_stack::{Running, Stack, as_postgres, signal, wait_for};
 
-use super::{await_soundness, run};
+use super::{await_fault, await_soundness, run};
 use crate::completeness::Proven;
 use crate::{NONE, http, lines, short_epochs};
 
@@ -37,6 +37,7 @@ fn after_a_restore_the_station_and_the_gateway_bring_back_all_that_was_acknowled
     stack.provision("meter", &["--label", "site=leeds"]);
     log(&stack, "meter", &lines(2));
     let before = ["pump", "meter"].map(|name| (name, stack.audit(name).counts()));
+    run(&stack, "export meter -o before.zip").expect(0);
     drop(gateway);
 
     // The steps of docs/recovery.md.
@@ -58,12 +59,23 @@ fn after_a_restore_the_station_and_the_gateway_bring_back_all_that_was_acknowled
 
     let _gateway = start_gateway(&stack);
     await_line(&stack, "pump", "ALARM\n");
+    assert!(run(&stack, "audit --all --wait").expect(1).text().contains("it lost 1 of the whole fleet's devices"));
+    run(&stack, "audit --all --wait --lost-devices 1").expect(0);
+    await_fault(&stack, "witnesses", "sealtrail register");
     assert!(run(&stack, "register").expect(0).stderr.contains("Registered 1 again; the backend had 1"));
     for (name, counts) in before {
         let audit = wait_for("the entries", || Some(stack.audit(name)).filter(|audit| audit.counts() == counts));
         assert_eq!((audit.basis(), audit.caveats(), audit.findings()), ((0, "witnessed"), vec!["restored"], vec![]));
     }
     assert_eq!(stack.get("/devices?labels=site=leeds")["total"], 1);
+    run(&stack, "audit --all --wait").expect(0);
+    await_soundness(&stack);
+
+    // What was exported from the old ledger outlasts later changes of keys.
+    stack.keep_checkpoint("last");
+    run(&stack, &format!("trust retire-key ledger {old} --after last")).expect_error("another ledger");
+    run(&stack, "rotate -o update.json").expect(0);
+    run(&stack, "verify before.zip").expect(0);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 
 use sealtrail_stack::{Stack, repository, signal, wait_for};
 
-use super::{await_fault, await_soundness, faults, run};
+use super::{await_soundness, faults, run};
 use crate::http;
 use crate::mocks::server::Server;
 
@@ -31,9 +31,10 @@ fn doctor_finds_each_part_that_is_wrong_and_nothing_in_a_sound_installation() {
     stack.kill_comcs(&["2a"]);
     stack.kill_witness(1);
     fs::rename(stack.path("stray.key"), stack.path("backend/export.key")).unwrap();
-    await_fault(&stack, "replicas", "ComC 2a does not answer");
-    await_fault(&stack, "keys", "export_key");
-    await_fault(&stack, "witnesses", "get them from 1");
+    let found = faults(&stack, "").concat();
+    for words in ["ComC 2a does not answer", "export_key", "get them from 1"] {
+        assert!(found.contains(words), "{found}");
+    }
 }
 
 #[test]

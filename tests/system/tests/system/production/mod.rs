@@ -3,6 +3,7 @@
 mod database;
 mod disaster;
 mod doctor;
+mod frozen;
 mod replicas;
 mod rotation;
 mod tls;

@@ -13,6 +13,7 @@ fn a_rotation_needs_no_restart_and_an_outsider_follows_it_only_on_the_word_of_ot
     let mut trust = stack.trust();
     fs::write(stack.path("of-up.json"), trust.to_json()).unwrap();
     run(&stack, "rotate --prepare -o of-up-update.json").expect(0);
+    run(&stack, "rotate --prepare -o again.json").expect_error("prepared already");
     let keys = ["provisioner/provisioner.key", "witness-1/witness.key", "witness-2/witness.key"];
     for key in keys {
         run(&stack, &format!("trust --trust of-up.json sign of-up-update.json --key {key}")).expect(0);

@@ -42,6 +42,7 @@ fn sighup_brings_a_new_certificate_and_each_fault_of_one_is_said_in_words() {
     fs::write(&key, "half written").unwrap();
     reload("stays in use");
     call().expect(0);
+    assert!(faults(&stack, &format!("--url {url} --ca tls.crt")).concat().contains("would not start again"));
     for (extensions, cause) in [
         (leaf("DNS:other.example"), "is for other.example, and not for 127.0.0.1"),
         ("-addext basicConstraints=CA:FALSE".into(), "no subject alternative name"),
