@@ -11,10 +11,12 @@ soak-faults: debug-build setup
 	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) $(SOAK_TEST) system faults:: -- --nocapture
 SOAKS += soak-faults
 
-PROPERTY_HISTORIES ?= 20
+# A history's trials run in turn, so each core gets histories of its own.
+PROPERTY_HISTORIES ?= 10
 PROPERTY_TRIALS ?= 1000
 .PHONY: soak-property
 soak-property: debug-build setup
-	PROPERTY_SEED=$(SOAK_SEED) PROPERTY_HISTORIES=$(PROPERTY_HISTORIES) PROPERTY_TRIALS=$(PROPERTY_TRIALS) \
+	seq $(SOAK_SEED) $(PROPERTY_HISTORIES) $$(($(SOAK_SEED) + $(PROPERTY_HISTORIES) * $$(nproc) - 1)) | xargs -P 0 -I {} \
+		env PROPERTY_SEED={} PROPERTY_HISTORIES=$(PROPERTY_HISTORIES) PROPERTY_TRIALS=$(PROPERTY_TRIALS) \
 		$(SOAK_TEST) property -- --nocapture
 SOAKS += soak-property

@@ -46,6 +46,10 @@ pub fn as_stated(trust: &Trust, head: &Head) -> Trust {
     stated.witness_quorum = particulars.and_then(|it| it.witness_quorum);
     stated.max_head_age_seconds = particulars.and_then(|it| it.max_head_age_seconds);
     stated.officers = particulars.map(|it| it.officers.clone()).unwrap_or_default();
+    if let Some(retired) = particulars.map(|it| &it.retired_keys) {
+        stated.provisioners.iter_mut().for_each(|it| it.retired = retired.contains(&it.key.to_string()));
+        stated.ledger_keys.iter_mut().for_each(|it| it.retired = retired.contains(&it.key));
+    }
     stated
 }
 

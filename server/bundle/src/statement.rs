@@ -58,6 +58,9 @@ pub struct Particulars {
     pub witness_quorum: Option<NonZeroU8>,
     pub max_head_age_seconds: Option<NonZeroU32>,
     pub officers: Vec<TrustedKey<PublicKey>>,
+    /// The ledger keys that are retired, and the provisioners' keys that are so with no checkpoint.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub retired_keys: BTreeSet<String>,
     /// The first leaf of the order under which the start of the log has expired.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expired_by: Option<u64>,

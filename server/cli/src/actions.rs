@@ -48,6 +48,9 @@ pub fn run(args: &ActionsArgs) -> Result<u8> {
         return check(&client, args.json);
     }
     let actions = list(args, &client)?;
+    if let Some(action) = args.action.as_ref().filter(|_| actions.is_empty()) {
+        terminal::say(format_args!("No action {action:?} matches. Without --action, the list shows their spellings."));
+    }
     let is_altered = actions.iter().any(|action| action.altered);
     if args.json {
         print_json(&actions)?;

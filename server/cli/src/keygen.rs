@@ -63,7 +63,8 @@ pub struct KeygenArgs {
 
 pub fn run(args: &KeygenArgs) -> Result<()> {
     if args.out.exists() {
-        terminal::say(format_args!("{} is there already, so this is its public half.", args.out.display()));
+        let path = args.out.display();
+        terminal::say(format_args!("{path} is there already, and is kept. For a new key, move it away first."));
     }
     read_or_create(args.kind, &args.out)?;
     match args.kind {

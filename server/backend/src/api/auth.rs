@@ -140,7 +140,7 @@ caller!(Anyone, &[]);
 caller!(Uploader, &[Role::Ingest]);
 caller!(Registrar, &[Role::Provisioner]);
 caller!(Lister, &[Role::Reader, Role::Provisioner]);
-caller!(LedgerReader, &[Role::Witness]);
+caller!(LedgerReader, &[Role::Reader, Role::Witness]);
 caller!(Reader, &[Role::Reader]);
 caller!(Exporter, &[Role::Exporter]);
 caller!(Auditor, &[Role::Auditor]);
@@ -150,11 +150,10 @@ caller!(Admin, &[Role::Admin]);
 fn with_role(request: &HttpRequest, accepted: &[Role]) -> Result<Token> {
     let token = request.extensions().get::<Token>().cloned();
     let token = token.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "Send a token."))?;
-    match accepted.first().filter(|_| !accepted.iter().any(|role| token.role.includes(*role))) {
-        None => Ok(token),
-        Some(needed) => {
-            let detail = format!("This needs the role `{}`, and this token has the role `{}`.", needed, token.role);
-            Err(Problem::new(StatusCode::FORBIDDEN, detail))
-        }
+    if accepted.is_empty() || accepted.iter().any(|role| token.role.includes(*role)) {
+        return Ok(token);
     }
+    let needed = Vec::from_iter(accepted.iter().map(|role| format!("`{role}`"))).join(" or ");
+    let detail = format!("This needs the role {needed}, and this token has the role `{}`.", token.role);
+    Err(Problem::new(StatusCode::FORBIDDEN, detail))
 }

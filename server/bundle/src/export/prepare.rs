@@ -100,6 +100,8 @@ fn basis(trust: &Trust, record: &Record) -> Basis {
 }
 
 fn particulars(Case { request, bounds, trust, .. }: &Case, asked: IndexRange, expired_by: Option<u64>) -> Particulars {
+    let provisioners = trust.provisioners.iter().filter(|trusted| trusted.standing() == Standing::Retired);
+    let ledger_keys = trust.ledger_keys.iter().filter(|trusted| trusted.retired);
     Particulars {
         asked,
         device_since: bounds.device_since,
@@ -112,6 +114,7 @@ fn particulars(Case { request, bounds, trust, .. }: &Case, asked: IndexRange, ex
         witness_quorum: trust.witness_quorum,
         max_head_age_seconds: trust.max_head_age_seconds,
         officers: trust.officers.clone(),
+        retired_keys: provisioners.map(|it| it.key.to_string()).chain(ledger_keys.map(|it| it.key.clone())).collect(),
         expired_by,
         explanations: Vec::new(),
     }

@@ -9,7 +9,7 @@ mod table;
 
 use anyhow::{Result, anyhow, ensure};
 use sealtrail_protocol::Registration;
-use sealtrail_verifier::head::KeptHeads;
+use sealtrail_verifier::head::{KeptHeads, Proof};
 use sealtrail_verifier::ledger::Checkpoint;
 use sealtrail_verifier::{Report, Trust};
 
@@ -137,6 +137,7 @@ impl Checker<'_> {
         let layout = &self.signed.layout;
         let is_known = parts[0].0.statement.particulars.as_ref().is_none_or(|it| it.edition == EDITION);
         let expected = if is_known { report::bundled(layout, &self.evidence_id(), parts) } else { Vec::new() };
+        let is_true_but_for_pages = self.untrue.is_empty();
         for ((name, expected), page) in expected.iter().zip(pages) {
             let mut table = Table::new(name, &page[..]);
             table.expect(expected.as_bytes());
@@ -149,6 +150,16 @@ impl Checker<'_> {
             return Err(Stop::Unusable(anyhow!(
                 "wrong trust file, or one older than a change of ComCs: it does not list the ComC {comc}, on which the \
                  exporter relied"
+            )));
+        }
+        // The pages name the other units of a name, as far as the exporter knew their provisioners.
+        let related = parts.iter().flat_map(|(head, _)| &head.heads.proof).flat_map(Proof::registrations);
+        let mut provisioners = related.map(|(_, registration)| registration.provisioner());
+        let unknown = provisioners.find(|key| self.trust.provisioners.iter().all(|trusted| trusted.key != *key));
+        if let Some(key) = unknown.filter(|_| is_true_but_for_pages && !self.untrue.is_empty()) {
+            return Err(Stop::Unusable(anyhow!(
+                "wrong trust file, or one older than a change of keys: it does not list the provisioner {key}, who \
+                 registered another unit of this name"
             )));
         }
         Ok(layout.pages().iter().filter(|_| !is_known).map(ToString::to_string).collect())

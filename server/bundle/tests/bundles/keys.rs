@@ -1,11 +1,13 @@
 //! Bundles under a trust file whose keys have been retired or revoked since, or that is older than they are.
 
 use sealtrail_bundle::Request;
-use sealtrail_protocol::{DeviceId, Parameters, Scheme};
-use sealtrail_verifier::ledger::Checkpoint;
+use sealtrail_protocol::registration::Profile;
+use sealtrail_protocol::{DeviceId, Parameters, Registration, Scheme};
+use sealtrail_testkit::World;
+use sealtrail_verifier::ledger::{Checkpoint, Leaf};
 use sealtrail_verifier::standing::LastCheckpoint;
 use sealtrail_verifier::trust::TrustedKey;
-use sealtrail_verifier::{Caveat, Declaration, Trust};
+use sealtrail_verifier::{Caveat, Declaration, Standing, Trust};
 
 use crate::support::*;
 
@@ -148,4 +150,41 @@ fn a_bundle_of_an_earlier_unit_verifies_under_a_pin_that_names_it_as_earlier() {
     assert!(result(&files, &store.world.trust).unwrap_err().contains("pins the name"));
     store.world.trust.earlier_pins.insert("pump".into(), [store.device.id()].into());
     assert_eq!(result(&files, &store.world.trust), Ok((0, vec![])));
+}
+
+#[test]
+fn pages_are_true_whichever_of_the_exporter_and_the_checker_has_retired_a_key() {
+    let mut store = Store::witnessed(5);
+    let last = last_checkpoint(&store);
+    let mut trusts = vec![store.world.trust.clone()];
+    for after in [last, None] {
+        trusts.push(changed(&trusts[0], |trust| end(&mut trust.provisioners[0], after.clone(), false)));
+        trusts.push(changed(&trusts[0], |trust| end(&mut trust.ledger_keys[0], after.clone(), false)));
+    }
+    for exporters in &trusts {
+        store.world.trust = exporters.clone();
+        let files = store.files(&second(Request::default()));
+        let is_unbounded = |trust: &Trust| trust.provisioners[0].standing() == Standing::Retired;
+        assert_eq!(files.text("data/report.html").contains("retired provisioner"), is_unbounded(exporters));
+        for checkers in &trusts {
+            let outcome = files.verify(checkers).unwrap();
+            assert_eq!(outcome.exit_status(false), 0, "{:?}", outcome.faults);
+            assert!(!is_unbounded(checkers) || caveats(&outcome).iter().any(|it| it.kind() == "retired_key"));
+        }
+    }
+}
+
+#[test]
+fn a_successor_by_a_later_provisioner_asks_for_a_newer_trust_file_and_is_no_fault() {
+    let mut store = Store::with_log(5);
+    let older = store.world.trust.clone();
+    let later = World::new(7);
+    let record = store.world.provision("any", Parameters::default()).registration.record().clone();
+    let profile = Profile { replaces: Some(store.device.id()), ..store.device.registration.profile().clone() };
+    store.record(Leaf::Registration(Registration::sign(record, profile, &later.provisioner).unwrap().encode()));
+    store.world.trust.provisioners.extend(later.trust.provisioners);
+
+    let files = store.files(&second(Request::default()));
+    assert_eq!(result(&files, &store.world.trust), Ok((0, vec!["left_out"])));
+    assert!(result(&files, &older).unwrap_err().contains("does not list the provisioner"));
 }

@@ -30,6 +30,7 @@ use sealtrail_protocol::{ComcId, Parameters, Registration, Scheme, Suite, key_fi
 use sealtrail_signer::Factory;
 use sealtrail_signer::image::{self, ImageArgs};
 use sealtrail_verifier::Trust;
+use sealtrail_verifier::duty::heartbeat_in_words;
 use unicode_normalization::{UnicodeNormalization, is_nfd};
 
 use self::delivery::{Delivery, Destination};
@@ -344,6 +345,15 @@ impl<'a> Provisioner<'a> {
 
     fn stage(&self, unit: &Unit, delivery: &mut Delivery) -> Result<Registration> {
         let old = self.make_room(unit)?;
+        let owed = old.as_ref().map_or(0, |old| old.view.heartbeat_seconds);
+        if owed > 0 && unit.heartbeat_seconds == 0 {
+            terminal::say(format_args!(
+                "warning: the unit that {:?} replaces owed {}. With none, its own silence is no finding: see \
+                 `sealtrail service heartbeat`.",
+                unit.name,
+                heartbeat_in_words(owed)
+            ));
+        }
         let secrets = Provisioned::generate(unit.parameters, fill_random)?;
         // Heads know a name byte for byte, so its history keeps one spelling.
         let name =

@@ -13,6 +13,7 @@ mod policy;
 mod record;
 mod survey;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -33,7 +34,7 @@ pub struct EraseArgs {
     /// As in 7,10-20. Records of an epoch, of dropped entries, of lost input and of a close stay
     #[arg(long, value_name = "LIST")]
     indexes: Option<Indexes>,
-    /// In place of those two: the output of `search --json`, or - for standard input
+    /// In place of those two: the output of `search --json`, or - for standard input. A message in parts goes whole
     #[arg(long, value_name = "FILE", conflicts_with_all = ["name", "indexes"])]
     found: Option<PathBuf>,
     /// Every later audit shows it, and it can never be erased: name a case, and not the person concerned
@@ -44,10 +45,10 @@ pub struct EraseArgs {
 }
 
 pub fn erase(args: &EraseArgs) -> Result<()> {
-    let goal = |indexes| Goal { erase: Some(Erase::At(indexes)), expire: None, reason: args.reason.clone() };
+    let goal = |erase| Goal { erase: Some(erase), expire: None, reason: args.reason.clone() };
     let Some(path) = &args.found else {
         let (name, indexes) = args.name.as_ref().zip(args.indexes.clone()).expect("the parser wants both");
-        return Run::new(&args.options)?.one(name, &goal(indexes));
+        return Run::new(&args.options)?.one(name, &goal(Erase::At { indexes, messages: BTreeSet::new() }));
     };
 
     args.options.check_that_it_can_ask(path)?;

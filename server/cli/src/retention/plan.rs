@@ -191,8 +191,11 @@ matches!(caveat, Caveat::Restored { has_lost_entries, has_lost_records, .. } if 
 
     fn add_erasure(&self, erase: &Erase, cut: u32, plan: &mut Plan) -> Result<()> {
         let survey = &self.survey;
-        let asked = match erase {
-            Erase::At(asked) => self.check_named(asked, plan).map(|()| asked.clone())?,
+        let asked: Indexes = match erase {
+            Erase::At { indexes, .. } => {
+                self.check_named(indexes, plan)?;
+                indexes.runs().iter().chain(survey.met.runs()).cloned().collect()
+            }
             // Junk may stand far ahead, and the indexes on the way there are yet to be used.
             Erase::Before(_) => {
                 let used = self.report.highest_index.map(|highest| 0..=highest);
@@ -259,6 +262,7 @@ matches!(caveat, Caveat::Restored { has_lost_entries, has_lost_records, .. } if 
         );
 
         let strays = survey.stray_copies();
+        let parts = survey.remaining_parts();
         let stuck = survey.targets.without(&survey.targets.without(&survey.spared));
         let notes = [
             (survey.protected > 0).then(|| {
@@ -272,6 +276,8 @@ matches!(caveat, Caveat::Restored { has_lost_entries, has_lost_records, .. } if 
                 .then(|| format!("Tampered copies stay at {stuck}, beside such records, until they expire.")),
             (!strays.is_empty())
                 .then(|| format!("Damaged copies of these entries stay at {strays}. Name those indexes too.")),
+            (!parts.is_empty())
+                .then(|| format!("Other parts of these messages stay at {parts}. Name those indexes too.")),
         ];
         plan.notes.extend(notes.into_iter().flatten());
         Ok(())

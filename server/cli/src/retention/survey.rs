@@ -1,6 +1,6 @@
 //! Noting, while a log is audited, what an erasure or an expiry would take of it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use sealtrail_client::text::printable;
 use sealtrail_protocol::Parameters;
@@ -22,7 +22,11 @@ pub struct Goal {
 
 #[derive(Clone)]
 pub enum Erase {
-    At(Indexes),
+    /// `messages` are those in parts that go whole, by their first indexes.
+    At {
+        indexes: Indexes,
+        messages: BTreeSet<u32>,
+    },
     Before(u64),
 }
 
@@ -63,6 +67,9 @@ pub struct Survey {
     /// The x of each entry that was named, and those of tampered entries elsewhere.
     secrets: HashSet<[u8; 16]>,
     strays: Vec<(u32, [u8; 16])>,
+    /// The messages of which a part was named, and the index and the message of each part that was not.
+    messages: HashSet<u32>,
+    other_parts: Vec<(u32, u32)>,
 }
 
 impl Survey {
@@ -82,13 +89,19 @@ impl Survey {
             }
         }
 
+        let genuine = checked.entry.filter(|_| checked.verdict != Verdict::Tampered);
+        let message = genuine.and_then(|entry| entry.message()?.part).map(|part| part.first_index);
         match &goal.erase {
             None => {}
-            Some(Erase::At(indexes)) if indexes.contains(index) => {
+            Some(Erase::At { indexes, messages })
+                if indexes.contains(index) || message.is_some_and(|first| messages.contains(&first)) =>
+            {
+                self.messages.extend(message);
                 self.secrets.extend(checked.entry.map(|entry| entry.x));
                 self.choose(parameters, checked);
             }
-            Some(Erase::At(_)) => {
+            Some(Erase::At { .. }) => {
+                self.other_parts.extend(message.map(|first| (index, first)));
                 let tampered = checked.entry.filter(|_| checked.verdict == Verdict::Tampered);
                 self.strays.extend(tampered.map(|entry| (index, entry.x)));
             }
@@ -125,6 +138,12 @@ impl Survey {
                 self.samples.push(format!("#{index} {:.100}", printable(entry.payload)));
             }
         }
+    }
+
+    /// Where the rest of a message stands, of which only some parts were named.
+    pub fn remaining_parts(&self) -> Indexes {
+        let remaining = self.other_parts.iter().filter(|(_, first)| self.messages.contains(first));
+        remaining.map(|(index, _)| *index..=*index).collect()
     }
 
     /// Where a damaged copy of a named entry stands at an index that was not named.

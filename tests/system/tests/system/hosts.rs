@@ -95,6 +95,27 @@ fn a_message_with_a_forged_or_absent_part_is_not_whole() {
 }
 
 #[test]
+fn a_found_message_is_erased_in_all_its_parts_and_a_named_part_tells_where_the_others_stay() {
+    let stack = Stack::start();
+    let mut device = stack.model("radio", Parameters::default());
+    let mut log = device.log(1);
+    for (index, first, number, flags, text) in
+        [(1, 1, 0, 0, "ill "), (2, 2, 0, 0, "one "), (3, 1, 1, 0, "patient "), (4, 2, 1, 1, "two"), (5, 1, 2, 1, "777")]
+    {
+        log.push(device.sign(index, 6, &[&[first, 0, 0, 0, number, 0, flags], text.as_bytes()].concat()));
+    }
+    stack.send_in_turn([device.frames(&log)]);
+
+    let planned = run(&stack, "erase radio --indexes 3 --reason request --dry-run").expect(0).text();
+    assert!(planned.contains("Other parts of these messages stay at 1,5."), "{planned}");
+    fs::write(stack.path("found"), run(&stack, "search --json patient").expect(0).stdout).unwrap();
+    for _ in 0..2 {
+        assert!(!run(&stack, "erase --found found --reason request").expect(0).text().contains("Other parts"));
+        assert_eq!(run(&stack, "cat radio").expect(0).text(), "one two\n");
+    }
+}
+
+#[test]
 fn lost_input_is_a_finding_that_nobody_can_erase_or_withhold_and_an_officer_can_explain() {
     let stack = Stack::start();
     let mut device = stack.model("host", Parameters::default());

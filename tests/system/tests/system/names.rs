@@ -244,3 +244,12 @@ fn what_a_provisioner_signed_after_its_retirement_frees_no_name_though_the_ledge
     edit(&["retire-key", "provisioner", &old_key.to_string(), "--after", "last"]);
     assert_eq!((audit().status, &audit().json["caveats"][0]["registered"]), (1, &json!(new)));
 }
+
+#[test]
+fn a_replacement_that_ends_a_heartbeat_is_warned_of() {
+    let stack = Stack::start();
+    stack.provision("pump", &["--heartbeat", "10m"]);
+    let replace = |options: &[&str]| stack.run(&[&["provision", "pump", "--replaces", "pump"], options].concat());
+    assert!(!replace(&["--key-out", "second.key", "--heartbeat", "1h"]).expect(0).stderr.contains("warning"));
+    assert!(replace(&["--key-out", "third.key"]).expect(0).stderr.contains("owed a heartbeat every 1h"));
+}
