@@ -47,9 +47,12 @@ build:
 release-build: console crates
 	MAKEFLAGS= cargo build --locked --release --package sealtrail --package sealtrail-demo
 
+# Clippy compiles our own crates, so that the lints cost no second pass over the dependencies.
+DEBUG_CARGO := RUSTC_WORKSPACE_WRAPPER=clippy-driver cargo
+
 # Not --all-targets, which compiles each crate once more as a benchmark.
 debug-build: console crates
-	cargo build --locked --workspace --bins --tests
+	$(DEBUG_CARGO) build --locked --workspace --bins --tests
 
 DEMO_PORT ?= 0
 demo:
@@ -66,7 +69,7 @@ queries: console crates setup
 
 .PHONY: test check lint soak test-inputs all-tests quick-tests test-rust check-rust lint-rust lint-shell
 # Everything is built before anything runs, so that no test with a deadline competes with a compiler. The second stage
-# is told so: to look again, it would wait for Cargo's lock behind Clippy.
+# is told so, and does not look again.
 ALREADY_BUILT := $(addprefix --old-file=,setup-build setup-demo setup crates debug-build enclave checker-page-test)
 test:
 	@tests/tools/run-parts target/runs/test "$(call SIDE_BY_SIDE,4) test-inputs" \
@@ -86,7 +89,7 @@ quick-tests: check-rust lint-rust lint-console test-providers test-second-verifi
 
 # Most tests spend part of their time waiting for a server, so more of them run at once than there are cores.
 RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
-CARGO_TEST = RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --locked --workspace --no-fail-fast
+CARGO_TEST = RUST_TEST_THREADS=$(RUST_TEST_THREADS) $(DEBUG_CARGO) test --locked --workspace --no-fail-fast
 
 test-rust: debug-build setup $(RUST_TEST_INPUTS)
 	$(CARGO_TEST)
@@ -97,10 +100,12 @@ check-rust: debug-build setup target/avr/logger.elf $(PYTHON_READY)
 	$(CARGO_TEST) --lib --test signing_vectors --test verdicts --test bundles
 	$(CARGO_TEST) --test system -- main_job:: api:: --skip schemathesis
 
-lint-rust: console crates setup
+# Cargo repeats the warnings of what it has built, and any of them fails this.
+lint-rust: debug-build setup
 	cargo fmt --all --check
 	@! grep -rn sqlx server/backend/src --exclude-dir=store || ! echo 'SQL belongs in the store.'
-	cargo clippy --locked --workspace --all-targets --features sealtrail-fuzz/targets -- -D warnings
+	$(DEBUG_CARGO) build --locked --workspace --bins --tests --features sealtrail-fuzz/libfuzzer --message-format json | \
+		jq --slurp --join-output 'map(.message.rendered // empty) | select(any) | add | halt_error'
 
 lint-shell: setup
 	shellcheck .ci/run .ci/setup enclave/build-elf server/checker-wasm/build \

@@ -2,7 +2,7 @@
 ifndef SOAK_SEED
 SOAK_SEED := $(shell date +%s)
 endif
-SOAK_TEST = cargo test --locked --workspace --test
+SOAK_TEST = $(DEBUG_CARGO) test --locked --workspace --test
 
 # Each round injects every fault once, in about 15 seconds.
 SOAK_ROUNDS ?= 40

@@ -73,7 +73,7 @@ impl Enroller {
     pub fn enrol(&self, registration: &Registration, secrets: &[ShareSecret]) -> Result<(), EnrolError> {
         self.check(registration, secrets)?;
         for (secret, share) in secrets.iter().zip(1..) {
-            self.replicas(share).try_for_each(|client| give(client, registration, secret))?;
+            self.replicas(share).try_for_each(|client| give_share(client, registration, secret))?;
         }
         Ok(())
     }
@@ -117,7 +117,7 @@ impl Enroller {
         if let Some((_, why)) = away().get(&comc).filter(|(found, _)| found.elapsed() < REST_OF_THE_ABSENT) {
             return Ok(Some(why.clone()));
         }
-        match give(client, registration, secret) {
+        match give_share(client, registration, secret) {
             Err(error) if error.is_away() => {
                 away().insert(comc, (Instant::now(), error.to_string()));
                 Ok(Some(error.to_string()))
@@ -145,7 +145,8 @@ impl Enroller {
     }
 }
 
-fn give(client: &Client, registration: &Registration, secret: &ShareSecret) -> Result<(), Error> {
+/// Enrols one share with one replica, whose attestation is the caller's to check.
+pub fn give_share(client: &Client, registration: &Registration, secret: &ShareSecret) -> Result<(), Error> {
     client.instruct(&Ask::Enrol {
         share: client.comc().share,
         secret: secret.clone(),

@@ -14,7 +14,7 @@ mod orders;
 pub use caller::CallerKey;
 pub use client::{Client, Reply, Status};
 pub use directory::Directory;
-pub use enrol::{Absence, EnrolError, Enroller, enrol};
+pub use enrol::{Absence, EnrolError, Enroller, enrol, give_share};
 pub use error::{Cause, Error};
 pub use files::FileError;
 pub use orders::hand_over;

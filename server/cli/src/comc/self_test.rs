@@ -7,7 +7,7 @@ use clap::Args;
 use ed25519_dalek::SigningKey;
 use sealtrail_comc::identity::Charter;
 use sealtrail_comc::random;
-use sealtrail_comc_client::{CallerKey, Client, Directory, Reply, attestation};
+use sealtrail_comc_client::{CallerKey, Client, Reply, attestation};
 use sealtrail_host::folder::{Folder, Plan};
 use sealtrail_host::replica::Replica;
 use sealtrail_host::runner;
@@ -113,18 +113,15 @@ fn answer(
     let address = server.address()?;
     std::thread::spawn(|| server.run());
 
-    let secrets = Provisioned::generate(Parameters { shares: 1, ..Parameters::default() }, fill_random)?;
+    let secrets = Provisioned::generate(Parameters::default(), fill_random)?;
     let profile = Profile { name: "self-test".into(), ..Profile::default() };
     let registration = Registration::sign(secrets.record.clone(), profile, provisioner)?;
-    let (mut trust, mut directory) = (Trust::default(), Directory::default());
-    (trust.comcs, trust.allow_unattested) = (vec![comc.clone()], true);
-    trust.provisioners.push(TrustedKey::new(PublicKey::of(provisioner)));
-    directory.insert(comc.identity, address);
-    sealtrail_comc_client::enrol(&trust, &directory, &caller, &registration, &secrets.shares)?;
+    let client = Client::new(address, comc, &caller);
+    sealtrail_comc_client::give_share(&client, &registration, &secrets.shares[0])?;
 
     let start = std::time::Instant::now();
     let request = Request::Commitments { device: secrets.record.id(), first: 0, count: 256, x: None };
-    let reply = Client::new(address, comc, &caller).ask(&request)?;
+    let reply = client.ask(&request)?;
     ensure!(matches!(reply, Reply::Answer(_)), "it refused the device that it had just taken");
     Ok(((), format!("256 commitments took {:.0?}", start.elapsed())))
 }

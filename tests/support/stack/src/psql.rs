@@ -12,13 +12,22 @@ use crate::Running;
 
 const END: &str = "end of script";
 
+/// Debian's own program, since the script that stands for it on the PATH takes six times as long to start.
+pub(crate) fn psql(url: &str) -> Command {
+    let versions = std::fs::read_dir("/usr/lib/postgresql").expect("Debian's PostgreSQL is installed").flatten();
+    let program = versions.map(|version| version.path().join("bin/psql")).filter(|path| path.exists()).max();
+    let mut command = Command::new(program.expect("psql is installed"));
+    command.args(["-XqAt", "-v", "ON_ERROR_STOP=1", url]);
+    command
+}
+
 /// One `psql` that stays open, where starting one for each statement would take too long.
 pub struct Psql(Mutex<Running>);
 
 impl Psql {
     pub fn connect(url: &str) -> Self {
-        let mut command = Command::new("psql");
-        command.args(["-XqAt", "-v", "ON_ERROR_STOP=1", url]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut command = psql(url);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
         Self(Mutex::new(Running(command.spawn().expect("psql starts"))))
     }
 

@@ -230,7 +230,7 @@ impl Stack {
     }
 
     pub fn psql(url: &str, script: &str) -> Ran {
-        run(Command::new("psql").args(["-XqAt", "-v", "ON_ERROR_STOP=1", url]), script.as_bytes())
+        run(&mut crate::psql::psql(url), script.as_bytes())
     }
 
     pub fn backend_env(&self) -> BTreeMap<String, String> {
