@@ -7,7 +7,7 @@ mod signed;
 mod stream;
 mod table;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use sealtrail_protocol::Registration;
 use sealtrail_verifier::head::{KeptHeads, Proof};
 use sealtrail_verifier::ledger::Checkpoint;
@@ -143,26 +143,39 @@ impl Checker<'_> {
             table.expect(expected.as_bytes());
             self.untrue.extend(table.finish());
         }
-        let undecided = parts.iter().filter(|(_, examined)| examined.stated.verdicts.pending > 0);
-        let mut relied_on = undecided.flat_map(|(head, _)| &head.statement.basis.comcs);
-        if let Some(comc) = relied_on.find(|comc| self.trust.comc(**comc).is_none()).filter(|_| !self.untrue.is_empty())
-        {
-            return Err(Stop::Unusable(anyhow!(
-                "wrong trust file, or one older than a change of ComCs: it does not list the ComC {comc}, on which the \
-                 exporter relied"
-            )));
-        }
-        // The pages name the other units of a name, as far as the exporter knew their provisioners.
-        let related = parts.iter().flat_map(|(head, _)| &head.heads.proof).flat_map(Proof::registrations);
-        let mut provisioners = related.map(|(_, registration)| registration.provisioner());
-        let unknown = provisioners.find(|key| self.trust.provisioners.iter().all(|trusted| trusted.key != *key));
-        if let Some(key) = unknown.filter(|_| is_true_but_for_pages && !self.untrue.is_empty()) {
-            return Err(Stop::Unusable(anyhow!(
-                "wrong trust file, or one older than a change of keys: it does not list the provisioner {key}, who \
-                 registered another unit of this name"
-            )));
+        if !self.untrue.is_empty() {
+            self.require_comcs(parts).map_err(Stop::Unusable)?;
+            if is_true_but_for_pages {
+                self.require_provisioners(parts).map_err(Stop::Unusable)?;
+            }
         }
         Ok(layout.pages().iter().filter(|_| !is_known).map(ToString::to_string).collect())
+    }
+
+    /// An entry that only an unlisted ComC decided is pending here, so the exporter's tables would seem false.
+    fn require_comcs(&self, parts: &[(Head, Examined)]) -> Result<()> {
+        let undecided = parts.iter().filter(|(_, examined)| examined.stated.verdicts.pending > 0);
+        for comc in undecided.flat_map(|(head, _)| &head.statement.basis.comcs) {
+            ensure!(
+                self.trust.comc(*comc).is_some(),
+                "wrong trust file, or one older than a change of ComCs: it does not list the ComC {comc}, on which the \
+                 exporter relied"
+            );
+        }
+        Ok(())
+    }
+
+    /// The pages name the other units of a name, as far as the exporter knew their provisioners.
+    fn require_provisioners(&self, parts: &[(Head, Examined)]) -> Result<()> {
+        let related = parts.iter().flat_map(|(head, _)| &head.heads.proof).flat_map(Proof::registrations);
+        for key in related.map(|(_, registration)| registration.provisioner()) {
+            ensure!(
+                self.trust.provisioners.iter().any(|trusted| trusted.key == key),
+                "wrong trust file, or one older than a change of keys: it does not list the provisioner {key}, who \
+                 registered another unit of this name"
+            );
+        }
+        Ok(())
     }
 
     fn outcome(&mut self, parts: &[(Head, Examined)], linked_size: Option<u64>, unchecked: Vec<String>) -> Outcome {

@@ -77,9 +77,10 @@ pub fn register(args: &RegisterArgs) -> Result<()> {
     let client = args.client.connect()?.idempotent();
     let mut known: HashSet<_> = devices::all(&client, &[])?.iter().map(Listed::id).collect();
     let (mut registered, mut present, mut failed) = (0, 0, 0);
-    for (number, line) in (1..).zip(BufReader::new(file).lines()) {
+    // As bytes, since a crash can cut a line inside a character. A fleet's file is too large to read whole.
+    for (number, line) in (1..).zip(BufReader::new(file).split(b'\n')) {
         let line = line.with_context(|| format!("cannot read {}", path.display()))?;
-        let line = line.trim_start_matches('\u{feff}').trim();
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
         if line.is_empty() {
             continue;
         }
@@ -109,8 +110,8 @@ pub fn register(args: &RegisterArgs) -> Result<()> {
     Ok(())
 }
 
-fn parse(line: &str) -> Result<(NewDevice, Registration)> {
-    let body: NewDevice = serde_json::from_str(line).context("it is cut short, or is no registration")?;
+fn parse(line: &[u8]) -> Result<(NewDevice, Registration)> {
+    let body: NewDevice = serde_json::from_slice(line).context("it is cut short, or is no registration")?;
     let registration = Registration::decode(&BASE64_STANDARD.decode(&body.registration)?)?;
     Ok((body, registration))
 }

@@ -89,21 +89,20 @@ impl Survey {
             }
         }
 
-        let genuine = checked.entry.filter(|_| checked.verdict != Verdict::Tampered);
-        let message = genuine.and_then(|entry| entry.message()?.part).map(|part| part.first_index);
         match &goal.erase {
             None => {}
-            Some(Erase::At { indexes, messages })
-                if indexes.contains(index) || message.is_some_and(|first| messages.contains(&first)) =>
-            {
-                self.messages.extend(message);
-                self.secrets.extend(checked.entry.map(|entry| entry.x));
-                self.choose(parameters, checked);
-            }
-            Some(Erase::At { .. }) => {
-                self.other_parts.extend(message.map(|first| (index, first)));
-                let tampered = checked.entry.filter(|_| checked.verdict == Verdict::Tampered);
-                self.strays.extend(tampered.map(|entry| (index, entry.x)));
+            Some(Erase::At { indexes, messages }) => {
+                let genuine = checked.entry.filter(|_| checked.verdict != Verdict::Tampered);
+                let message = genuine.and_then(|entry| entry.message()?.part).map(|part| part.first_index);
+                if indexes.contains(index) || message.is_some_and(|first| messages.contains(&first)) {
+                    self.messages.extend(message);
+                    self.secrets.extend(checked.entry.map(|entry| entry.x));
+                    self.choose(parameters, checked);
+                } else {
+                    self.other_parts.extend(message.map(|first| (index, first)));
+                    let tampered = checked.entry.filter(|_| checked.verdict == Verdict::Tampered);
+                    self.strays.extend(tampered.map(|entry| (index, entry.x)));
+                }
             }
             Some(Erase::Before(time)) if received < *time && checked.verdict != Verdict::Pending => {
                 self.choose(parameters, checked);

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use sealtrail_protocol::Parameters;
 use sealtrail_stack::{Running, Stack, binary, wait_for};
+use sealtrail_testkit::Device;
 use serde_json::{Value, json};
 
 use crate::completeness::export_and_verify;
@@ -70,16 +71,21 @@ fn a_cbor_event_is_signed_whole_and_found_by_its_fields() {
     assert!(stack.events().iter().any(|event| event["fields"] == fields));
 }
 
+/// From index 1 on. A part is its message's first index, its number, its flags and its text.
+fn log_of_parts(device: &mut Device, parts: &[(u8, u8, u8, &str)]) -> Vec<Vec<u8>> {
+    let mut log = device.log(1);
+    for (index, &(first, number, flags, text)) in (1..).zip(parts) {
+        log.push(device.sign(index, 6, &[&[first, 0, 0, 0, number, 0, flags], text.as_bytes()].concat()));
+    }
+    log
+}
+
 #[test]
 fn a_message_with_a_forged_or_absent_part_is_not_whole() {
     let stack = Stack::start();
     let mut device = stack.model("radio", Parameters::default());
-    let mut log = device.log(1);
-    for (index, first, number, flags, text) in
-        [(1, 1, 0, 0, "{\"a\""), (2, 2, 0, 0, "one "), (3, 1, 1, 1, ":1}"), (4, 2, 1, 0, "two "), (5, 2, 2, 1, "three")]
-    {
-        log.push(device.sign(index, 6, &[&[first, 0, 0, 0, number, 0, flags], text.as_bytes()].concat()));
-    }
+    let parts = [(1, 0, 0, "{\"a\""), (2, 0, 0, "one "), (1, 1, 1, ":1}"), (2, 1, 0, "two "), (2, 2, 1, "three")];
+    let mut log = log_of_parts(&mut device, &parts);
     log[4][19] ^= 1;
     log.push(device.sign(6, 8, b"\x10\0\0\0\x01\xab1.2.3"));
     stack.send_in_turn([device.frames(&log)]);
@@ -98,12 +104,8 @@ fn a_message_with_a_forged_or_absent_part_is_not_whole() {
 fn a_found_message_is_erased_in_all_its_parts_and_a_named_part_tells_where_the_others_stay() {
     let stack = Stack::start();
     let mut device = stack.model("radio", Parameters::default());
-    let mut log = device.log(1);
-    for (index, first, number, flags, text) in
-        [(1, 1, 0, 0, "ill "), (2, 2, 0, 0, "one "), (3, 1, 1, 0, "patient "), (4, 2, 1, 1, "two"), (5, 1, 2, 1, "777")]
-    {
-        log.push(device.sign(index, 6, &[&[first, 0, 0, 0, number, 0, flags], text.as_bytes()].concat()));
-    }
+    let parts = [(1, 0, 0, "ill "), (2, 0, 0, "one "), (1, 1, 0, "patient "), (2, 1, 1, "two"), (1, 2, 1, "777")];
+    let log = log_of_parts(&mut device, &parts);
     stack.send_in_turn([device.frames(&log)]);
 
     let planned = run(&stack, "erase radio --indexes 3 --reason request --dry-run").expect(0).text();

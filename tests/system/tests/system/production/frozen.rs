@@ -34,7 +34,11 @@ fn public_files_updates_parcels_and_kept_registrations_of_version_1_are_still_ta
             .contains("witness_quorum: 1")
     );
 
-    run(&stack, "register").expect(0);
+    let kept = stack.path("provisioner/registrations.ndjson");
+    fs::write(&kept, [&b"\xef\xbb\xbf\r\n{\"labels\":[\"site=z\xc3\n"[..], &fs::read(&kept).unwrap()].concat())
+        .unwrap();
+    let said = run(&stack, "register").expect(2).stderr;
+    assert!(said.contains("line 2: it is cut short") && said.contains("Registered 1 again"), "{said}");
     assert_eq!(stack.get("/devices?labels=site=leeds")["devices"][0]["name"], "meter");
     stack.post("/parcels", &json!({ "parcel": stack.read("parcel.base64") }));
     wait_for("the parcel to be taken", || {
