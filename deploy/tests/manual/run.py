@@ -2,64 +2,16 @@
 """Usage: run.py DIST. Installs the tarball in DIST on hosts of its own, and runs the commands of the manual."""
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from hosts import Host, Network
+from hosts import Network
+from installation import WITNESSES, Installation, steps
 
-DOCS = Path(__file__).resolve().parents[3] / "docs"
 MOST_COMMANDS = 20
 PRIVATE = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
-
-Step = tuple[str, list[str]]
-
-
-def steps(page: str, heading: str) -> list[Step]:
-    """The commands under a heading. A comment `# On HOST…` says where those below it run."""
-    section = re.split(r"\n#+ (?!On )", (DOCS / page).read_text().split(f"# {heading}\n")[1])[0]
-    found: list[Step] = []
-    for block in re.findall(r"```sh\n(.*?)```", section, re.DOTALL):
-        for line in filter(None, map(str.strip, block.replace("\\\n", " ").splitlines())):
-            if host := re.match(r"# On ([\w.-]*\w)", line):
-                found.append((host[1], []))
-            else:
-                found[-1][1].append(line)
-    assert found, f"{page} has no commands under {heading}"
-    return found
-
-
-class Installation:
-    def __init__(self, hosts: dict[str, Host]) -> None:
-        self.hosts = hosts
-        self.handed_over: dict[str, bytes] = {}
-
-    def follow(self, manual: list[Step]) -> None:
-        """Only the JSON files that a command leaves in its working folder reach the other hosts."""
-        for name, commands in manual:
-            host = self.hosts[name]
-            for file, content in self.handed_over.items():
-                (host.home / file).write_bytes(content)
-            host.run("\n".join(commands))
-            self.handed_over |= {file.name: file.read_bytes() for file in host.home.glob("*.json")}
-
-    def check_that_no_secret_left_its_host(self) -> None:
-        secrets = [secret for host in self.hosts.values() for secret in host.secrets()]
-        assert len(secrets) >= 25, len(secrets)
-        logs = [log.read_bytes() for host in self.hosts.values() for log in host.logs()]
-        for secret in secrets:
-            assert not any(secret in text for text in [*self.handed_over.values(), *logs])
-
-    def await_doctor(self, host: str, settings: str, fault: str | None = None) -> None:
-        for _ in range(60):
-            said = self.hosts[host].run(f". {settings}; sealtrail doctor || echo status $?")
-            if fault is None and said.endswith("is sound.\n") or fault and fault in said and "status 1" in said:
-                return
-            time.sleep(0.5)
-        raise AssertionError(said)
 
 
 def check_a_log(installation: Installation, name: str) -> None:
@@ -71,6 +23,39 @@ def check_a_log(installation: Installation, name: str) -> None:
     logs.run(f". /etc/sealtrail/client.env; sealtrail export {name} -o {name}.zip")
     (station.home / f"{name}.zip").write_bytes((logs.home / f"{name}.zip").read_bytes())
     station.run(f". station/client.env; sealtrail verify {name}.zip")
+
+
+def change_the_provisioner(installation: Installation) -> None:
+    makes, custodian_signs, station_sends, *retires = steps("keys.md", "The provisioner's key")
+    station = installation.hosts["station"]
+    installation.follow([makes])
+    installation.adopt("add.json")
+    old, new = (
+        station.run(f"sealtrail keygen provisioner -o station/{it}.key").strip() for it in ["provisioner", "new"]
+    )
+    for share in "123":
+        order = [*installation.on_every(share, custodian_signs[1]), station_sends]
+        installation.follow(order, f"SHARE={share} OLD={old} NEW={new}")
+    installation.follow(retires, f"OLD={old}")
+    installation.adopt("retire.json")
+
+
+def restore(installation: Installation) -> None:
+    """The backup lacks the device `meter`, whose frames are sent again."""
+    restores, renames, officer_signs, witness_accepts = steps("recovery.md", "Restoring")
+    logs = installation.hosts["logs.example.org"]
+    logs.run('. /etc/sealtrail/client.env; pg_dump --format custom --file sealtrail.dump "$DATABASE_URL"')
+    check_a_log(installation, "meter")
+    # Installed from the tarball.
+    installation.follow([(restores[0], [line.replace("/usr/share", "/usr/local/share") for line in restores[1]])])
+    installation.follow([renames])
+    installation.adopt("restored.json")
+    installation.follow([officer_signs, *installation.on_every(WITNESSES, witness_accepts[1])])
+    installation.await_doctor("logs.example.org", "/etc/sealtrail/client.env", "sealtrail register")
+    installation.hosts["station"].run(". station/client.env; sealtrail register")
+    said = logs.run(". /etc/sealtrail/client.env; sealtrail send frames; sealtrail audit meter --wait --json")
+    assert '"witnessed"' in said and '"restored"' in said, said
+    installation.await_doctor("logs.example.org", "/etc/sealtrail/client.env")
 
 
 def test(dist: Path, work: Path) -> None:
@@ -91,13 +76,18 @@ def test(dist: Path, work: Path) -> None:
         check_a_log(installation, "pump")
 
         installation.follow(addition)
+        installation.follow([("officer", ["sealtrail trust follow add-1c.json --trust officer/trust.json"])])
         installation.await_doctor("station", "station/client.env", "ComC 1c lacks at least 1 device")
         installation.follow(steps("enclave.md", "Handover"))
 
         installation.follow(steps("keys.md", "The backend's keys"))
+        installation.follow(installation.on_every("1a|2|3", ["sealtrail join installation.json"]))
+        installation.everybody_follows("update.json")
         installation.await_doctor("station", "station/client.env")
-        check_a_log(installation, "valve")
         network.hosts["station"].run(". station/client.env; sealtrail verify pump.zip")
+
+        change_the_provisioner(installation)
+        restore(installation)
 
         logs.run("systemctl reload sealtrail-backend; sleep 1; grep -q 'certificate again' /var/log/units/*backend*")
         installation.check_that_no_secret_left_its_host()

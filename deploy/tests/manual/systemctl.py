@@ -50,11 +50,15 @@ def main(verb: str, name: str) -> None:
     pid_file = Path(f"/run/{name}.pid")
     if verb == "reload":
         sys.exit(start(name, "ExecReload", {"MAINPID": pid_file.read_text()}).wait())
-    elif verb == "restart":
+    elif verb == "stop":
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             os.kill(int(pid_file.read_text()), signal.SIGKILL)
             time.sleep(0.2)
+    elif verb == "start":
         pid_file.write_text(str(start(name, "ExecStart", {}).pid))
+    elif verb == "restart":
+        main("stop", name)
+        main("start", name)
     else:
         assert verb == "enable" and settings(name)["WantedBy"]
 
