@@ -35,7 +35,7 @@ pub async fn register(
         }
         Err(error) => return Ok(Some(Refusal::Invalid(format!("The backend's trust file refuses it: {error}")))),
     }
-    let mut commit = Commit::begin(state).await?;
+    let mut commit = Commit::within(state, state.store.begin_by_key().await?).await?;
     let id = registration.record().id();
     if let Some(known) = find(&mut commit.db, id).await? {
         let differs = known.registration.encode() != registration.encode();

@@ -13,7 +13,7 @@ use sealtrail_client::backoff::pause;
 use sealtrail_spool::log;
 use sealtrail_spool::upload::Uploader;
 use sealtrail_spool::{SMALLEST_LIMIT, Spool};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::intake::Intake;
 use crate::link::{Link, mqtt::Mqtt, serial::Serial, tcp::Tcp, udp::Udp};
@@ -76,13 +76,15 @@ pub fn run(args: &GatewayArgs) -> anyhow::Result<()> {
         signal_hook::flag::register_conditional_default(signal, stop.clone())?;
         signal_hook::flag::register(signal, stop.clone())?;
     }
+    let hangup = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGHUP, hangup.clone())?;
     log::info("spool", format_args!("{}, {spool}", args.spool.display()));
 
     let links_ended = Arc::new(AtomicBool::new(false));
     let uploader = Uploader::new(&client, spool.clone(), args.retry_refused, links_ended.clone());
     let uploader = thread::spawn(move || uploader.run());
     let intake = Intake::new(&spool, &stop);
-    let all_ran = serve(&links, &intake, || uploader.is_finished());
+    let all_ran = serve(&links, &intake, &hangup, || uploader.is_finished());
 
     links_ended.store(true, Ordering::Relaxed);
     let start = Instant::now();
@@ -119,7 +121,7 @@ fn links(args: &GatewayArgs, spool: &Spool) -> anyhow::Result<Vec<Box<dyn Link>>
 
 /// Runs the links until the stop. If a thread ends before it, stops the rest and returns false, so that a service
 /// manager restarts a gateway that would otherwise run on half dead.
-fn serve(links: &[Box<dyn Link>], intake: &Intake, uploader_ended: impl Fn() -> bool) -> bool {
+fn serve(links: &[Box<dyn Link>], intake: &Intake, hangup: &AtomicBool, uploader_ended: impl Fn() -> bool) -> bool {
     thread::scope(|scope| {
         let threads: Vec<_> = links.iter().map(|link| scope.spawn(|| link.run(intake))).collect();
         let mut told_at = Instant::now();
@@ -127,6 +129,9 @@ fn serve(links: &[Box<dyn Link>], intake: &Intake, uploader_ended: impl Fn() -> 
         while pause(Duration::from_secs(1), intake.stop) {
             if uploader_ended() || threads.iter().any(|thread| thread.is_finished()) {
                 return intake.stop.swap(true, Ordering::Relaxed);
+            }
+            if hangup.swap(false, Ordering::Relaxed) {
+                links.iter().for_each(|link| link.reload());
             }
             if told_at.elapsed() >= SUMMARY_PERIOD && told != intake.to_string() {
                 (told_at, told) = (Instant::now(), intake.to_string());

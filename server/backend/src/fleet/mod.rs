@@ -40,12 +40,14 @@ pub async fn list(state: &State, db: &mut Db, wanted: &Wanted<'_>) -> anyhow::Re
         (false, _) => {}
     }
     let page: Vec<_> = found.iter().skip(wanted.offset).take(wanted.limit).map(|found| found.number).collect();
-    let total = if page.is_empty() { 0 } else { found.len() as i64 };
+    if page.is_empty() {
+        return Ok((Vec::new(), 0));
+    }
     let mut views = views(state, db, &page).await?;
     // The search went by columns, and a view by what is signed or sealed.
     views.retain(|view| wanted.state.is_none_or(|state| view.state == state.into_str()));
     views.retain(|view| wanted.search.names.is_none_or(|names| names.contains(&view.name)));
-    Ok((views, total))
+    Ok((views, found.len() as i64))
 }
 
 /// How many devices are in each state.
@@ -67,6 +69,10 @@ struct Found {
 /// The devices that a search finds, in its order.
 async fn with_states(state: &State, db: &mut Db, search: &Search<'_>) -> Result<Vec<Found>> {
     let listed = fleet::search(db, search).await?;
+    // A production run asks for each new name, and what follows reads the whole fleet.
+    if listed.is_empty() {
+        return Ok(Vec::new());
+    }
     let declared = declared(state, db).await?;
     let open = OpenFindings::by_device(findings::open_counts(db, search.among).await?);
     let waiting = queue::waiting_devices(db).await?;

@@ -73,7 +73,8 @@ impl Store {
         self.begin_with("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'").await
     }
 
-    /// Closing and reading a log run the same few statements very often, each through a primary key, so their plans are kept.
+    /// Registering devices, and closing and reading logs, run the same few statements very often. Each goes through an
+    /// index, so their plans are kept.
     pub async fn begin_by_key(&self) -> Result<Transaction> {
         self.begin_with("BEGIN; SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off").await
     }

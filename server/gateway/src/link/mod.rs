@@ -14,4 +14,7 @@ use crate::intake::Intake;
 pub trait Link: Sync {
     /// Carries frames until the gateway stops, and recovers from every failure of the link.
     fn run(&self, intake: &Intake);
+
+    /// Reads its certificates again, if it has any.
+    fn reload(&self) {}
 }

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{TcpListener, TcpStream};
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::Duration;
 
@@ -23,26 +23,33 @@ const CONNECTIONS: usize = 500;
 /// A whole fleet connects at once when the gateway comes back.
 const BACKLOG: i32 = 4096;
 const KEEPALIVE: Duration = Duration::from_secs(60);
+const OPTIONS: &[&str] = &["connections", "acks", "cert", "key", "ca", "crl"];
 
 pub struct Tcp {
     name: String,
     listener: TcpListener,
     connections: usize,
     acks: bool,
-    tls: Option<Arc<rustls::ServerConfig>>,
+    spec: String,
+    tls: Mutex<Option<Arc<rustls::ServerConfig>>>,
 }
 
 impl Tcp {
     pub fn bind(spec: &str) -> anyhow::Result<Self> {
-        let options = Options::parse(spec, &["connections", "acks", "cert", "key", "ca", "crl"])?;
+        let options = Options::parse(spec, OPTIONS)?;
         let connections = options.number("connections")?.map_or(CONNECTIONS, NonZeroUsize::get);
         let address = options.target;
         let acks = options.acks()?;
-        let tls = tls::settings(&options)?;
+        let tls = Mutex::new(tls::settings(&options)?);
         let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address} (HOST:PORT)"))?;
         listener.set_nonblocking(true)?;
         rustix::net::listen(&listener, BACKLOG)?;
-        Ok(Self { name: format!("tcp {}", listener.local_addr()?), listener, connections, acks, tls })
+        let name = format!("tcp {}", listener.local_addr()?);
+        Ok(Self { name, listener, connections, acks, spec: spec.into(), tls })
+    }
+
+    fn tls(&self) -> MutexGuard<'_, Option<Arc<rustls::ServerConfig>>> {
+        self.tls.lock().expect("no holder panics")
     }
 
     fn serve(&self, socket: &TcpStream, intake: &Intake) -> io::Result<()> {
@@ -52,14 +59,26 @@ impl Tcp {
         sockopt::set_socket_keepalive(socket, true)?;
         sockopt::set_tcp_keepidle(socket, KEEPALIVE)?;
         sockopt::set_tcp_keepintvl(socket, KEEPALIVE / 6)?;
-        match &self.tls {
-            Some(tls) => stream::carry(&self.name, Session::accept(socket, tls.clone(), intake)?, self.acks, intake),
+        let tls = self.tls().clone();
+        match tls {
+            Some(tls) => stream::carry(&self.name, Session::accept(socket, tls, intake)?, self.acks, intake),
             None => stream::carry(&self.name, socket, self.acks, intake),
         }
     }
 }
 
 impl Link for Tcp {
+    fn reload(&self) {
+        match Options::parse(&self.spec, OPTIONS).and_then(|options| tls::settings(&options)) {
+            Ok(None) => {}
+            Ok(settings) => {
+                *self.tls() = settings;
+                log::info(&self.name, "read its certificates again, for new connections");
+            }
+            Err(error) => log::warn(&self.name, format_args!("keeps its old certificates: {error:#}")),
+        }
+    }
+
     fn run(&self, intake: &Intake) {
         log::info(&self.name, "listening");
         let crowded = Throttle::default();

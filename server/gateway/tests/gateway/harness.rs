@@ -65,8 +65,12 @@ impl Gateway {
         self.process.0.wait().unwrap()
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process.0), signal).unwrap();
+    }
+
     pub fn terminate(&mut self) -> ExitStatus {
-        kill_process(Pid::from_child(&self.process.0), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         self.await_exit()
     }
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use rustix::process::Signal;
 use rustls::{ClientConnection, StreamOwned};
 use sealtrail_client::net::tls;
 
@@ -31,6 +32,16 @@ fn openssl(folder: &Path, arguments: &str) {
     assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
 }
 
+/// Writes `empty.pem`, and `revoked.pem` with the certificate `sealtrail` on it.
+fn revoke(folder: &Path) {
+    fs::write(folder.join("ca.cnf"), "[ca]\ndefault_ca=d\n[d]\ndatabase=db\ncrlnumber=number\ndefault_md=sha256\n")
+        .unwrap();
+    fs::write(folder.join("db"), "").and_then(|()| fs::write(folder.join("number"), "01\n")).unwrap();
+    openssl(folder, "ca -config ca.cnf -cert ca.pem -keyfile ca.key -gencrl -crldays 2 -out empty.pem");
+    openssl(folder, "ca -config ca.cnf -cert ca.pem -keyfile ca.key -revoke sealtrail.pem");
+    openssl(folder, "ca -config ca.cnf -cert ca.pem -keyfile ca.key -gencrl -crldays 2 -out revoked.pem");
+}
+
 #[test]
 fn frames_are_carried_and_acknowledged_and_a_sender_need_not_say_that_it_closes() {
     let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
@@ -53,11 +64,7 @@ fn a_device_with_no_certificate_anothers_or_a_revoked_one_gets_nothing_in() {
     let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
     let folder = folder.path();
     make_certificates(folder);
-    fs::write(folder.join("ca.cnf"), "[ca]\ndefault_ca=d\n[d]\ndatabase=db\ncrlnumber=number\ndefault_md=sha256\n")
-        .unwrap();
-    fs::write(folder.join("db"), "").and_then(|()| fs::write(folder.join("number"), "01\n")).unwrap();
-    openssl(folder, "ca -config ca.cnf -cert ca.pem -keyfile ca.key -revoke sealtrail.pem");
-    openssl(folder, "ca -config ca.cnf -cert ca.pem -keyfile ca.key -gencrl -crldays 2 -out revoked.pem");
+    revoke(folder);
 
     fs::write(folder.join("twice.pem"), fs::read(folder.join("revoked.pem")).unwrap().repeat(2)).unwrap();
     let mut refusing = Gateway::start(folder, &backend.http.url, &format!("{TCP},{SERVER},ca=ca.pem,crl=twice.pem"));
@@ -81,4 +88,30 @@ fn a_device_with_no_certificate_anothers_or_a_revoked_one_gets_nothing_in() {
     connect(&gateway, folder, Some("server")).write_all(&frame(1, 0, b"not revoked")).unwrap();
     backend.await_frames(&[frame(1, 0, b"not revoked")]);
     assert!(gateway.terminate().success());
+}
+
+#[test]
+fn sighup_brings_a_new_list_of_revoked_certificates_and_a_broken_one_changes_nothing() {
+    let (folder, backend) = (tempfile::tempdir().unwrap(), Backend::start());
+    let folder = folder.path();
+    make_certificates(folder);
+    revoke(folder);
+    let list = folder.join("list.pem");
+    fs::copy(folder.join("empty.pem"), &list).unwrap();
+    let gateway = Gateway::start(folder, &backend.http.url, &format!("{TCP},{SERVER},ca=ca.pem,crl=list.pem"));
+    let mut open = connect(&gateway, folder, Some("server"));
+
+    fs::write(&list, "half written").unwrap();
+    gateway.signal(Signal::HUP);
+    gateway.await_log("keeps its old certificates", 1);
+    connect(&gateway, folder, Some("sealtrail")).write_all(&frame(1, 0, b"before")).unwrap();
+    backend.await_frames(&[frame(1, 0, b"before")]);
+
+    fs::copy(folder.join("revoked.pem"), &list).unwrap();
+    gateway.signal(Signal::HUP);
+    gateway.await_log("read its certificates again", 1);
+    _ = connect(&gateway, folder, Some("sealtrail")).write_all(&frame(1, 1, b"refused"));
+    gateway.await_log("is revoked", 1);
+    open.write_all(&frame(2, 0, b"still open")).unwrap();
+    expect_acknowledged(&mut open, &[frame(2, 0, b"still open")]);
 }

@@ -168,6 +168,8 @@ fn an_overdue_heartbeat_shows_a_cut_tail_and_only_without_witnesses_and_officers
     let profile = Profile { name: "meter".into(), heartbeat_seconds: 3600, replaces: None };
     let mut device = stack.models([profile], Parameters::default()).remove(0);
     assert_eq!([&[][..], &["--strict"]].map(|options| stack.audit_with("meter", options).status), [0, 1]);
+    let summary = stack.run(&["audit", "--all", "--strict"]).expect(1).text();
+    assert!(summary.contains("1 with findings, 1 of those only by --strict"), "{summary}");
     stack.run(&["export", "meter", "-o", "empty.zip"]).expect(0);
     assert!(stack.run(&["verify", "empty.zip", "--strict"]).expect(1).text().contains("never_heard"));
     let log = device.log(3);

@@ -121,6 +121,7 @@ impl Summary {
         let with_status = |status| self.devices.iter().filter(|device| device.status == status).count() as u64;
         let with_basis = |basis| reports().filter(|report| report.completeness.basis == basis).count() as u64;
         let verdicts = |of: fn(&Counts) -> u64| reports().map(|report| of(&report.verdicts)).sum::<u64>();
+        let failing_anyway = reports().filter(|report| report.exit_status(false) == 1).count() as u64;
         let mut facts = vec![
             ("Audited", self.subject()),
             ("From", format!("{} to {}", time(self.started), time(self.finished))),
@@ -135,6 +136,7 @@ impl Summary {
                         "of those with warnings",
                     ),
                     (with_status(1), "with findings"),
+                    (with_status(1) - failing_anyway, "of those only by --strict"),
                     (with_status(3), "undecided"),
                     (self.failed.len() as u64, "not audited"),
                     (self.vanished.len() as u64, "vanished"),
