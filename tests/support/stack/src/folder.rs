@@ -1,6 +1,6 @@
 //! Temporary folders for stacks.
 
-use std::fs::Permissions;
+use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -14,6 +14,11 @@ use crate::process::run;
 static FIRST_RUN: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let folder = empty();
     assert_eq!(Stack::start_in(folder.path(), &["--port", "0"], &[]).stop(), Some(0));
+    // SCRAM costs an unoptimised client a tenth of a test's time. This way only the server hashes the password.
+    if cfg!(debug_assertions) {
+        let rule = "host all all 127.0.0.1/32 password\n";
+        fs::write(folder.path().join("postgres/pg_hba.conf"), rule).expect("up has made a cluster");
+    }
     run(tar(&folder).args(["--create", "--exclude=./*.log", "."]), b"").expect(0).stdout
 });
 
