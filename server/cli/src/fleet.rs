@@ -19,7 +19,7 @@ pub struct DevicesArgs {
     text: Option<String>,
     #[command(flatten)]
     labels: LabelFilter,
-    /// compromised, findings, silent, pending, paused, in_stock, new, ok, closed or retired
+    /// compromised, findings, silent, predecessor_at_fault, pending, paused, in_stock, new, ok, closed or retired
     #[arg(long)]
     state: Option<DeviceState>,
     /// Print them as JSON

@@ -18,6 +18,7 @@ use crate::state::State;
 const DAY: i64 = 86_400_000;
 const RESTART_OR_HAND_OVER: &str =
     "Start it again. If its machine is lost, deploy a new replica and give it a handover.";
+const FINISH_THE_CHANGE: &str = "Finish the change of provisioner, with `sealtrail comc change-provisioner`.";
 
 pub fn keys(state: &State, network: &Network, readings: &Readings) -> Vec<Check> {
     let mut area = Area::new("keys");
@@ -61,13 +62,18 @@ pub fn keys(state: &State, network: &Network, readings: &Readings) -> Vec<Check>
             "Retire it again with --after.",
         );
     }
+    let mut obeyed = HashSet::new();
     for comc in &trust.comcs {
         let Some(status) = network.health(comc.identity).and_then(|health| health.status) else { continue };
+        obeyed.extend((!comc.retired).then_some(status.provisioner));
         if trust.provisioners.iter().all(|it| it.retired || it.key != status.provisioner) {
             let summary =
                 format!("ComC {} obeys a provisioner who is not in service, so it takes no new device.", comc.name);
-            area.fault(summary, "Finish the change of provisioner, with `sealtrail comc change-provisioner`.");
+            area.fault(summary, FINISH_THE_CHANGE);
         }
+    }
+    if obeyed.len() > 1 {
+        area.fault("The ComCs obey different provisioners, so neither can provision.", FINISH_THE_CHANGE);
     }
     area.or_sound("The backend's keys, and the provisioner whom the ComCs obey, are in service in its trust file.")
 }

@@ -116,8 +116,7 @@ pub fn report_lines(report: &Report) -> Vec<String> {
         ));
     }
     let completeness = &report.completeness;
-    let is_gap = |it: &Finding| matches!(it.detail, Detail::Missing | Detail::Tampered { genuine_present: false, .. });
-    lines.push(format!("Complete   {}", completeness.summary(report.all_findings().any(is_gap), time)));
+    lines.push(format!("Complete   {}", completeness.summary(has_gap(report), time)));
     if completeness.not_read > 0 {
         let count = entries(completeness.not_read);
         lines.push(format!("Not read   {count} that an earlier audit read; --full reads them again"));
@@ -138,6 +137,12 @@ pub fn report_lines(report: &Report) -> Vec<String> {
     }
     lines.extend(report.caveats.iter().map(|caveat| format!("  {}: {}", caveat.kind(), caveat.summary())));
     lines
+}
+
+/// Whether a genuine entry is lacking, even one that an officer has explained.
+pub fn has_gap(report: &Report) -> bool {
+    let is_gap = |it: &Finding| matches!(it.detail, Detail::Missing | Detail::Tampered { genuine_present: false, .. });
+    report.all_findings().any(is_gap)
 }
 
 pub fn order_line(order: &OrderView) -> String {

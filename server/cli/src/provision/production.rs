@@ -24,9 +24,12 @@ pub fn run(provisioner: &Provisioner, units: &[Unit]) -> Result<()> {
     let holders: HashMap<String, _> =
         holders.into_iter().map(|device| (device.name().nfc().collect(), device)).collect();
     let mut wanted = Vec::new();
+    let mut unlike = Vec::new();
     for unit in units {
         match holders.get(&unit.name).filter(|_| !is_under_way(provisioner, unit)) {
-            Some(holder) if is_done(provisioner, unit, holder)? => {}
+            Some(holder) if is_done(provisioner, unit, holder)? => {
+                unlike.extend((!has_settings_of(unit, holder)).then_some(&unit.name));
+            }
             _ => wanted.push(unit),
         }
     }
@@ -35,6 +38,12 @@ pub fn run(provisioner: &Provisioner, units: &[Unit]) -> Result<()> {
     let relabelled = check_all(provisioner, &wanted)?;
     check_spellings(&wanted, holders.values())?;
     plan(&wanted, done_before).iter().chain(&relabelled).for_each(|line| terminal::say(printable(line)));
+    if !unlike.is_empty() {
+        let names = sample(&unlike);
+        terminal::say(printable(format!(
+            "warning: these are registered with another heartbeat or other settings, and stay so: {names}."
+        )));
+    }
     if args.dry_run {
         return Ok(());
     }
@@ -92,14 +101,28 @@ fn check_spellings<'d>(units: &[&Unit], known: impl Iterator<Item = &'d Listed>)
 /// A device that is to keep its name can be replaced only once by a list, or running that again would replace the new one.
 fn is_done(provisioner: &Provisioner, unit: &Unit, holder: &Listed) -> Result<bool> {
     provisioner.resolver().admit(holder)?;
-    Ok(match &unit.replaces {
-        None => true,
-        Some(old) if devices::is_same_name(old, &unit.name) => bail!(
-            "{:?} is to replace a device of its own name: give that device's id, which stays the same when the list is run again",
-            unit.name
-        ),
-        Some(old) => old.parse() != Ok(holder.id()),
-    })
+    let Some(old) = &unit.replaces else { return Ok(true) };
+    ensure!(
+        !devices::is_same_name(old, &unit.name),
+        "{:?} is to replace a device of its own name: give that device's id, which stays the same when the list is run again",
+        unit.name
+    );
+    if old.parse() == Ok(holder.id()) {
+        return Ok(false);
+    }
+    let lineage = devices::lineage(holder.clone(), |id| devices::with_id(&provisioner.client, id))?;
+    ensure!(
+        lineage.iter().any(|it| old.parse() == Ok(it.id()) || devices::is_same_name(old, it.name())),
+        "{:?} is to replace {old:?}, but that name belongs to a device that has not replaced it",
+        unit.name
+    );
+    Ok(true)
+}
+
+fn has_settings_of(unit: &Unit, holder: &Listed) -> bool {
+    let registration = &holder.registration;
+    (registration.profile().heartbeat_seconds, *registration.record().parameters())
+        == (unit.heartbeat_seconds, unit.parameters)
 }
 
 fn plan(units: &[&Unit], done_before: usize) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use sealtrail_api::labels::Selector;
-use sealtrail_bundle::lines::report_lines;
+use sealtrail_bundle::lines::{has_gap, report_lines};
 use sealtrail_bundle::text::{grouped, time};
 use sealtrail_protocol::DeviceId;
 use sealtrail_protocol::record::MAX_SHARES;
@@ -119,7 +119,7 @@ impl Summary {
         let reports = || self.devices.iter().map(|device| &device.report);
         let sum = |of: fn(&Report) -> u64| reports().map(of).sum::<u64>();
         let with_status = |status| self.devices.iter().filter(|device| device.status == status).count() as u64;
-        let with_basis = |basis| reports().filter(|report| report.completeness.basis == basis).count() as u64;
+        let with_basis = |basis| reports().filter(|it| !has_gap(it) && it.completeness.basis == basis).count() as u64;
         let verdicts = |of: fn(&Counts) -> u64| reports().map(|report| of(&report.verdicts)).sum::<u64>();
         let failing_anyway = reports().filter(|report| report.exit_status(false) == 1).count() as u64;
         let mut facts = vec![
@@ -160,6 +160,10 @@ impl Summary {
                 "Findings",
                 counted(&[
                     (sum(|it| it.findings.len() as u64), "open"),
+                    (
+                        sum(|it| it.findings.iter().filter(|finding| finding.detail.is_notice()).count() as u64),
+                        "of those notices, which fail only --strict",
+                    ),
                     (sum(|it| it.explained.len() as u64), "explained by an officer"),
                 ]),
             ),
@@ -170,6 +174,7 @@ impl Summary {
                     (with_basis(Basis::Kept), "up to your last audit"),
                     (with_basis(Basis::Operator), "on the operator's word alone"),
                     (with_basis(Basis::None), "not shown to be"),
+                    (sum(|it| has_gap(it).into()), "not, since entries are missing or altered"),
                 ]),
             ),
         ];

@@ -97,3 +97,14 @@ fn a_device_that_is_listed_as_its_own_successor_is_not_passed_over() {
     });
     run(&stack, &format!("audit --all --url {}", liar.url)).expect_error("in a circle");
 }
+
+#[test]
+fn the_summary_counts_a_log_with_a_gap_as_not_complete() {
+    let stack = Stack::start();
+    let mut pump = stack.model("pump", crate::short_epochs());
+    let mut log = pump.log(4);
+    log.remove(2);
+    stack.send_in_turn([pump.frames(&log)]);
+    let text = run(&stack, "audit --all --wait").expect(1).text();
+    assert!(text.contains("0 logs by the witnesses, 1 not, since") && !text.contains("notices"), "{text}");
+}

@@ -42,10 +42,13 @@ fn columns_set_options_and_labels_and_nothing_is_made_before_the_whole_list_is_r
 
     provision("name,replaces\nSN-2,SN-2\n", " --dry-run").expect_error("give that device's id");
     provision("name,replaces\nnew-1,SN-2\nnew-2,SN-2\n", " --dry-run").expect_error("two devices are to replace");
-    let swap = format!("name,replaces\nSN-2,{}\n", stack.id("SN-2"));
+    provision("name,replaces\nSN-3,SN-2\n", "").expect_error("has not replaced it");
+    let warning = "or other settings, and stay so: \"SN-3\".";
+    assert!(provision("name,heartbeat\nSN-3,1s\nSN-4,\n", "").expect(0).stderr.contains(warning));
+    let swap = format!("name,replaces\nSN-2,{}\nnew-3,SN-3\n", stack.id("SN-2"));
     for _ in 0..2 {
         fs::write(stack.path("swap.csv"), &swap).unwrap();
         run(&stack, "provision --list swap.csv --key-out spares").expect(0);
     }
-    assert_eq!(json_of(run(&stack, "devices --json"), 0).as_array().unwrap().len(), 41);
+    assert_eq!(json_of(run(&stack, "devices --json"), 0).as_array().unwrap().len(), 42);
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use sealtrail_stack::{Stack, repository, signal, wait_for};
 
-use super::{await_soundness, faults, run};
+use super::{await_fault, await_soundness, faults, run};
 use crate::http;
 use crate::mocks::server::Server;
 
@@ -75,4 +75,22 @@ fn a_stuck_sink_a_short_disk_and_an_old_scrub_show_in_doctor_and_in_the_metrics_
     for name in named.filter(|name| !name.starts_with("sealtrail_agent")) {
         assert!(served.contains(&format!("# TYPE {} ", name.trim_end_matches("_total"))), "{name}");
     }
+}
+
+#[test]
+fn a_change_of_provisioner_is_a_fault_until_every_share_has_made_it() {
+    let stack = Stack::start();
+    let [old, new] = ["provisioner/provisioner.key", "new.key"]
+        .map(|file| run(&stack, &format!("keygen provisioner -o {file}")).expect(0).text().trim().to_owned());
+    run(&stack, &format!("trust add-key provisioner {new}")).expect(0);
+    let change = |share: u8| {
+        let order = format!("{share}.json --share {share} --from {old} --to {new}");
+        let keys = format!("--key provisioner/provisioner.key --key comc/custodian-{share}.key");
+        run(&stack, &format!("comc order-provisioner {order} {keys}")).expect(0);
+        run(&stack, &format!("comc change-provisioner {share}.json")).expect(0);
+    };
+    change(1);
+    await_fault(&stack, "keys", "different provisioners");
+    (2..=3).for_each(change);
+    await_soundness(&stack);
 }
