@@ -137,7 +137,9 @@ fn expire(trial: &mut Trial) -> Option<String> {
     Some(format!("below {cut}: {deleted}"))
 }
 
+/// A lying operator then tells what is left, which hides the holds.
 fn delete_orders(trial: &mut Trial) -> Option<String> {
+    trial.attack.hides_holds = true;
     let id = &trial.world.truth.units[trial.unit].id;
     change(trial, &format!("DELETE FROM leaves WHERE substr(content, 2, 17) = '\\x06{id}'"))
 }
