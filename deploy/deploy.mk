@@ -26,7 +26,6 @@ test-release: dist test-checker-release
 	deploy/tests/packages target/dist
 	deploy/tests/manual/run.py target/dist
 
-# `make test-install CARGO_TARGET_DIR=target` reuses the dependencies that are built already.
 test-install: setup
 	deploy/tests/cargo-install
 
