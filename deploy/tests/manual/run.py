@@ -84,6 +84,7 @@ def test(dist: Path, work: Path) -> None:
         installation.follow(installation.on_every("1a|2|3", ["sealtrail join installation.json"]))
         installation.everybody_follows("update.json")
         installation.await_doctor("station", "station/client.env")
+        check_a_log(installation, "valve")
         network.hosts["station"].run(". station/client.env; sealtrail verify pump.zip")
 
         change_the_provisioner(installation)

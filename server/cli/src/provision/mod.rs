@@ -276,9 +276,7 @@ impl<'a> Provisioner<'a> {
         let mut delivery = Delivery::begin(self.args.destination(name), name)?;
         let registration = match delivery.staged()? {
             Some(staged) => {
-                let is_same = devices::is_same_name(&staged.profile().name, name)
-                    && (staged.profile().heartbeat_seconds, *staged.record().parameters())
-                        == (unit.heartbeat_seconds, unit.parameters);
+                let is_same = devices::is_same_name(&staged.profile().name, name) && unit.has_settings_of(&staged);
                 ensure!(
                     is_same,
                     "an unfinished run for {:?} with other settings is staged there: run that again first",

@@ -28,7 +28,7 @@ pub fn run(provisioner: &Provisioner, units: &[Unit]) -> Result<()> {
     for unit in units {
         match holders.get(&unit.name).filter(|_| !is_under_way(provisioner, unit)) {
             Some(holder) if is_done(provisioner, unit, holder)? => {
-                unlike.extend((!has_settings_of(unit, holder)).then_some(&unit.name));
+                unlike.extend((!unit.has_settings_of(&holder.registration)).then_some(&unit.name));
             }
             _ => wanted.push(unit),
         }
@@ -117,12 +117,6 @@ fn is_done(provisioner: &Provisioner, unit: &Unit, holder: &Listed) -> Result<bo
         unit.name
     );
     Ok(true)
-}
-
-fn has_settings_of(unit: &Unit, holder: &Listed) -> bool {
-    let registration = &holder.registration;
-    (registration.profile().heartbeat_seconds, *registration.record().parameters())
-        == (unit.heartbeat_seconds, unit.parameters)
 }
 
 fn plan(units: &[&Unit], done_before: usize) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use sealtrail_api::labels::{Label, LabelChange, Labels};
-use sealtrail_protocol::Parameters;
+use sealtrail_protocol::{Parameters, Registration};
 use sealtrail_verifier::duty::heartbeat_in_words;
 
 use super::list::Item;
@@ -59,6 +59,11 @@ impl Unit {
             }
         }
         Ok(())
+    }
+
+    pub fn has_settings_of(&self, registration: &Registration) -> bool {
+        self.heartbeat_seconds == registration.profile().heartbeat_seconds
+            && self.parameters == *registration.record().parameters()
     }
 
     /// All but its name and its labels, in words.

@@ -139,9 +139,10 @@ fn expire(trial: &mut Trial) -> Option<String> {
 
 /// A lying operator then tells what is left, which hides the holds.
 fn delete_orders(trial: &mut Trial) -> Option<String> {
-    trial.attack.hides_holds = true;
     let id = &trial.world.truth.units[trial.unit].id;
-    change(trial, &format!("DELETE FROM leaves WHERE substr(content, 2, 17) = '\\x06{id}'"))
+    let deleted = change(trial, &format!("DELETE FROM leaves WHERE substr(content, 2, 17) = '\\x06{id}'"))?;
+    trial.attack.hides_holds = true;
+    Some(deleted)
 }
 
 fn edit_payload(trial: &mut Trial) -> Option<String> {
