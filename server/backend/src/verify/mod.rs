@@ -6,6 +6,7 @@ pub mod review;
 pub mod segments;
 mod settle;
 pub mod silence;
+pub mod stretch;
 pub mod tally;
 mod triage;
 pub mod worker;

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use futures_util::TryStreamExt;
-use sealtrail_verifier::continuity::Continuity;
 use sealtrail_verifier::finding::coalesce;
 use sealtrail_verifier::{Detail, Finding};
 
+use super::stretch::{Outcome, Stretch};
 use crate::facts::{self, Facts};
 use crate::findings::{Cause, Turn, note_passed_forgeries, reconcile_all};
 use crate::ledger::Commit;
@@ -23,29 +23,6 @@ pub fn follows_from_rows(detail: &Detail) -> bool {
 /// Whether a finding stands even when the rows no longer show it. Removing one side of a fork undoes nothing.
 pub fn outlasts_rows(detail: &Detail) -> bool {
     matches!(detail, Detail::Fork { .. })
-}
-
-/// A stretch of a log whose findings are being worked out.
-pub struct Stretch {
-    pub continuity: Continuity,
-    /// Those of the entries that have expired, if it starts among them.
-    carried: Vec<Finding>,
-}
-
-impl Stretch {
-    pub fn new(device: &Device, facts: &Facts, first: u32) -> Self {
-        match facts.dossier.expiry().filter(|expiry| first < expiry.below) {
-            None => Self { continuity: Continuity::new(*device.parameters(), first), carried: Vec::new() },
-            Some(expiry) => Self {
-                continuity: expiry.continuity(*device.parameters()),
-                carried: expiry.findings.iter().filter(|finding| follows_from_rows(&finding.detail)).copied().collect(),
-            },
-        }
-    }
-
-    pub fn finish(self) -> Vec<Finding> {
-        coalesce([self.carried, self.continuity.finish()].concat())
-    }
 }
 
 /// Where findings may have changed.
@@ -75,7 +52,7 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
     let facts = Facts::of_all(state, &mut commit.db, &devices).await?;
     let mut windows = widen(state, &mut commit.db, &facts, &Span::join(disturbed.around)).await?;
     add_singles(&mut windows, disturbed.at);
-    let mut found = work_out(state, &mut commit.db, &devices, &facts, &windows).await?.into_iter();
+    let mut outcomes = work_out(state, &mut commit.db, &devices, &facts, &windows).await?.into_iter();
 
     let mut open = HashMap::<_, Vec<_>>::new();
     for stored in findings::open_near(&mut commit.db, state.seal(), &windows).await? {
@@ -90,8 +67,13 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
     for windows in windows.chunk_by(|a, b| a.device == b.device) {
         let device = &*devices[&windows[0].device];
         let old = open.remove(&Some(device.number)).unwrap_or_default();
-        let kept = old.iter().filter(|stored| stored.is_sound).flat_map(|stored| outside(stored.finding, windows));
-        let new = coalesce(kept.chain(found.by_ref().take(windows.len()).flatten()).collect());
+        let sound = old.iter().filter(|stored| stored.is_sound).map(|stored| stored.finding);
+        let mut new: Vec<_> = sound.clone().flat_map(|finding| outside(finding, windows)).collect();
+        for outcome in outcomes.by_ref().take(windows.len()) {
+            new.extend(outcome.leaves_open(sound.clone()));
+            new.extend(outcome.findings);
+        }
+        let new = coalesce(new);
         forked.extend(new.iter().any(Finding::gives_key_away).then_some(device));
         turns.push(Turn { device: Some(device), old, new });
     }
@@ -111,7 +93,8 @@ pub async fn foresee(state: &State, db: &mut Db, device: &Device, facts: Facts) 
     let facts = HashMap::from([(device.number, facts)]);
     let restarts = state.log(db).possible_restarts(Span::whole(device.number)).await?;
     let windows = widen(state, db, &facts, &Span::join(restarts)).await?;
-    Ok(coalesce(work_out(state, db, &devices, &facts, &windows).await?.concat()))
+    let outcomes = work_out(state, db, &devices, &facts, &windows).await?;
+    Ok(coalesce(outcomes.into_iter().flat_map(|outcome| outcome.findings).collect()))
 }
 
 /// Adds each index that no window holds as a window of its own. Joined to another, it would pass for a verified end.
@@ -143,14 +126,14 @@ async fn widen(state: &State, db: &mut Db, facts: &HashMap<i32, Facts>, spans: &
     Ok(Span::join(windows))
 }
 
-/// The findings that the rows in each window amount to.
+/// What the rows in each window amount to.
 async fn work_out(
     state: &State,
     db: &mut Db,
     devices: &Devices,
     facts: &HashMap<i32, Facts>,
     windows: &[Span],
-) -> anyhow::Result<Vec<Vec<Finding>>> {
+) -> anyhow::Result<Vec<Outcome>> {
     let begin = |window: &Span| Stretch::new(&devices[&window.device], &facts[&window.device], window.first);
     let mut passes: Vec<_> = windows.iter().map(begin).collect();
     let seal = state.seal();
@@ -158,7 +141,7 @@ async fn work_out(
     while let Some((window, row)) = rows.try_next().await? {
         let key = row.key;
         for sighting in row.check(&devices[&key.device], seal).sightings(&facts[&key.device].taint) {
-            passes[window].continuity.push(key.index, sighting);
+            passes[window].push(key.index, sighting);
         }
     }
     Ok(passes.into_iter().map(Stretch::finish).collect())

@@ -19,8 +19,9 @@ use crate::store::devices::Device;
 use crate::store::findings::{self, StoredFinding};
 use crate::store::summaries::{self, Summary};
 use crate::store::{Db, Result, Span, commitments, dossiers, head};
-use crate::verify::review::{self, Disturbed, Stretch};
+use crate::verify::review::{self, Disturbed};
 use crate::verify::segments::{self, Loaded};
+use crate::verify::stretch::Stretch;
 use crate::verify::tally;
 
 /// Only an error in reading is an error: the census must not take what was not read for lost.
@@ -89,7 +90,7 @@ impl DeviceLog<'_> {
             let start = Instant::now();
             let Some(loaded) = self.load(index).await? else { break };
             for row in &loaded.rows {
-                row.sightings(&self.facts.taint).for_each(|sighting| stretch.continuity.push(row.key.index, sighting));
+                row.sightings(&self.facts.taint).for_each(|sighting| stretch.push(row.key.index, sighting));
                 if row.sealed.is_none_or(|decided| decided.position < self.position) {
                     tally::recount(&mut counted, row);
                 }
@@ -101,7 +102,7 @@ impl DeviceLog<'_> {
             from = loaded.next;
             stand_back(self.state, start).await?;
         }
-        Ok(Reading { found: stretch.finish(), counted, is_damaged })
+        Ok(Reading { found: stretch.finish().findings, counted, is_damaged })
     }
 
     /// A segment, once all that can be decided in it has been, and its receipt is up to date.
