@@ -142,6 +142,8 @@ fn possibly_lost_fails_an_audit_only_when_it_is_strict() {
     let audit = stack.audit("pump");
     assert_eq!((audit.status, audit.findings()), (0, vec!["possibly_lost 5-5".into()]));
     assert_eq!(stack.audit_with("pump", &["--strict"]).status, 1);
+    let summary = stack.run(&["audit", "--all"]).expect(0).text();
+    assert!(summary.contains("1 open, 1 of those notices, which fail only --strict"), "{summary}");
 }
 
 #[test]
