@@ -111,7 +111,8 @@ pub async fn note_new_copies(commit: &mut Commit<'_>, devices: &Devices, kind: &
     history::add(&mut commit.db, &items).await
 }
 
-/// Opens again each explained forgery in these spans that the log has passed without its genuine entry.
+/// Opens again each explained forgery in these spans that the log has passed without its genuine entry. No entry in
+/// them may be pending, since it could be that one.
 pub async fn note_passed_forgeries(
     commit: &mut Commit<'_>,
     devices: &Devices,
@@ -125,7 +126,9 @@ pub async fn note_passed_forgeries(
             continue;
         };
         let highest = facts.get(&number).and_then(|facts| facts.summary.highest_verified).map(index);
-        if before.finding.hides_a_loss_from(log_end, highest) {
+        let of_device = spans.iter().filter(|span| span.device == number);
+        let mut parts = of_device.filter_map(|span| before.finding.clipped(span.first, span.last));
+        if parts.any(|part| part.hides_a_loss_from(log_end, highest)) {
             let mut after = as_unseen(&before);
             after.course.why = Some("The log has since gone on past it, and the genuine entries have not come.".into());
             items.push(note_change(commit, devices.get(&number).map(|device| &**device), &before, &after));

@@ -64,12 +64,14 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
         open.values().flatten().any(|stored| stored.explanation.as_ref().is_some_and(|it| it.log_end.is_some()));
     let mut turns = Vec::new();
     let mut forked = Vec::new();
+    let mut settled = Vec::new();
     for windows in windows.chunk_by(|a, b| a.device == b.device) {
         let device = &*devices[&windows[0].device];
         let old = open.remove(&Some(device.number)).unwrap_or_default();
         let sound = old.iter().filter(|stored| stored.is_sound).map(|stored| stored.finding);
         let mut new: Vec<_> = sound.clone().flat_map(|finding| outside(finding, windows)).collect();
-        for outcome in outcomes.by_ref().take(windows.len()) {
+        for (window, outcome) in windows.iter().zip(outcomes.by_ref()) {
+            settled.extend(outcome.settled(*window));
             new.extend(outcome.leaves_open(sound.clone()));
             new.extend(outcome.findings);
         }
@@ -79,7 +81,7 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
     }
     reconcile_all(commit, turns, disturbed.cause).await?;
     if has_forgery_ahead {
-        note_passed_forgeries(commit, &devices, &facts, &windows).await?;
+        note_passed_forgeries(commit, &devices, &facts, &settled).await?;
     }
     for device in forked {
         note_fork(commit, device, &facts[&device.number]).await?;

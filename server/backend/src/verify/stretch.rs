@@ -7,6 +7,7 @@ use sealtrail_verifier::{Detail, Finding};
 
 use super::review::follows_from_rows;
 use crate::facts::Facts;
+use crate::store::Span;
 use crate::store::devices::Device;
 
 /// A stretch of a log whose findings are being worked out.
@@ -20,6 +21,7 @@ pub struct Stretch {
 
 pub struct Outcome {
     pub findings: Vec<Finding>,
+    pending: Indexes,
     /// Where only pending entries stand, and the gaps that one of those may account for.
     undecided: Indexes,
 }
@@ -52,11 +54,18 @@ impl Stretch {
         Outcome {
             findings: coalesce([self.carried, found].concat()),
             undecided: waiting.runs().iter().cloned().chain(gaps).collect(),
+            pending: self.pending,
         }
     }
 }
 
 impl Outcome {
+    /// The parts of its span at which no entry waits for a verdict.
+    pub fn settled(&self, span: Span) -> Vec<Span> {
+        let indexes = Indexes::from_iter([span.first..=span.last]).without(&self.pending);
+        indexes.runs().iter().map(|run| Span { first: *run.start(), last: *run.end(), ..span }).collect()
+    }
+
     /// The parts of these open findings that stand until more is decided. An entry that waits for its verdict may be
     /// junk, so it closes nothing.
     pub fn leaves_open(&self, findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
@@ -81,7 +90,7 @@ mod tests {
     use super::*;
 
     fn undecided_at_5_to_9_and_16() -> Outcome {
-        Outcome { findings: Vec::new(), undecided: Indexes::from_iter([5..=9, 16..=16]) }
+        Outcome { findings: Vec::new(), pending: Indexes::default(), undecided: Indexes::from_iter([5..=9, 16..=16]) }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use sealtrail_client::text::count;
 use sealtrail_protocol::DeviceId;
 use sealtrail_verifier::head::Basis;
 use sealtrail_verifier::log_check::Checked;
-use sealtrail_verifier::order::{Action, Audited, CopyId, Explanation};
+use sealtrail_verifier::order::{Action, Audited, CopyId, Explanation, Indexes};
 use sealtrail_verifier::{Detail, Finding, Report, Verdict};
 
 use super::explain::fetch;
@@ -24,6 +24,9 @@ use crate::terminal;
 /// An order may take 1 MiB. A copy takes 20 bytes, and a finding as much as 20 copies.
 const COPIES_IN_AN_ORDER: usize = 40_000;
 const COPIES_LIKE_A_FINDING: usize = 20;
+
+const STILL_PENDING: &str =
+    "entries of the device are still pending: run `sealtrail findings sign` once they are decided";
 
 pub struct Signing<'a> {
     inputs: Inputs<'a>,
@@ -113,7 +116,7 @@ impl<'a> Signing<'a> {
         let copies = audit.copies.get(&shown.id).map_or(&[][..], Vec::as_slice);
         // A copy that still waits for the backend's verdict was in no finding that anybody saw.
         let may_be_unseen = audit.device.view.oldest_pending.is_some_and(|oldest| oldest <= explanation.time);
-        ensure!(copies.is_empty() || !may_be_unseen, "entries of the device are still pending: try again");
+        ensure!(copies.is_empty() || !may_be_unseen, STILL_PENDING);
 
         let alike = audit.report.all_findings().filter(|own| own.detail.kind() == shown.detail.kind());
         let explain = |finding: Finding| {
@@ -123,6 +126,9 @@ impl<'a> Signing<'a> {
         let mut own: Vec<_> = alike.filter_map(|own| own.clipped(shown.first_index, shown.last_index)).collect();
         // Nobody can know yet why entries that are still to come will be missing.
         own.retain(|it| it.detail != Detail::Missing || Some(it.last_index) < audit.report.highest_index);
+        // What pending entries leave undecided would stay unsigned, and fail every audit once it is decided.
+        let is_whole = own.iter().map(Finding::indexes).collect::<Indexes>().covers(shown.finding().indexes());
+        ensure!(is_whole || audit.report.verdicts.pending == 0, STILL_PENDING);
         if own.is_empty() {
             bail!("your own audit of the device does not find it");
         }

@@ -9,7 +9,6 @@ use sealtrail_stack::{Stack, wait_for};
 use sealtrail_testkit::Device;
 use serde_json::json;
 
-use crate::storage::{SCRUBBED, await_scrub};
 use crate::{altered, short_epochs};
 
 /// Without the scrub, which would put a wrong finding right.
@@ -273,28 +272,4 @@ fn an_audit_of_a_device_that_is_still_logging_sees_no_gap() {
         }
     });
     assert_eq!(stack.audit("pump").counts(), [12_000, 0, 0]);
-}
-
-#[test]
-fn entries_that_wait_for_their_verdicts_close_no_finding() {
-    let stack = Stack::start_with(&[], &[SCRUBBED]);
-    let mut device = stack.model("pump", short_epochs());
-    let log = device.log(60);
-    let junk = [altered(&device.sign(5000, 0, b"junk"))];
-    stack.send_in_turn([device.frames(&[&log[..10], &log[16..20], &log[33..], &junk].concat())]);
-    let open = ["missing 10-15", "missing 20-32", "tampered 5000-5000"];
-    assert_eq!(stack.findings("pump"), open);
-
-    stack.kill_comcs(&["1a", "1b"]);
-    // A whole gap, and an epoch's record, which might account for the gap before it.
-    stack.sql("DELETE FROM commitments; DELETE FROM loose_verdicts");
-    stack.send(&device.frames(&[&log[10..16], &[altered(&log[32])]].concat()));
-    await_scrub(&stack);
-    assert_eq!(stack.findings("pump"), open);
-    assert_eq!(stack.get("/findings?state=resolved")["total"], 0);
-
-    let _back = [stack.start_comc("1a"), stack.start_comc("1b")];
-    let decided = ["missing 20-31", "tampered 32-32", "tampered 5000-5000"];
-    wait_for("the verdicts", || (stack.findings("pump") == decided).then_some(()));
-    wait_for("the audit to agree", || (stack.audit("pump").findings() == decided).then_some(()));
 }

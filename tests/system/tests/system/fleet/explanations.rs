@@ -18,12 +18,12 @@ fn with_a_gap(stack: &Stack, name: &str) -> (Device, Vec<Vec<u8>>) {
     (device, log)
 }
 
-fn forge(stack: &Stack, device: &mut Device, index: u32, text: &str) {
+pub fn forge(stack: &Stack, device: &mut Device, index: u32, text: &str) {
     let junk = altered(&device.sign(index, 0, text.as_bytes()));
     stack.send_in_turn([device.frames(&[junk])]);
 }
 
-fn explained(audit: &Audit) -> Vec<String> {
+pub fn explained(audit: &Audit) -> Vec<String> {
     let describe = |it: &Value| format!("{} {}-{} {}", it["kind"], it["first_index"], it["last_index"], it["reason"]);
     audit.json["explained"].as_array().unwrap().iter().map(|it| describe(it).replace('"', "")).collect()
 }

@@ -9,6 +9,7 @@ mod lists;
 mod scopes;
 mod search;
 mod service;
+mod undecided;
 
 use sealtrail_stack::{Ran, Stack};
 use sealtrail_testkit::Device;
