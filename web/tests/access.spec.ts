@@ -18,8 +18,10 @@ test('a shared link survives signing in, and the token stays out of URLs and loc
   expect(JSON.stringify([urls, page.url(), await page.context().storageState()])).not.toContain(stack.token);
 
   await page.getByRole('button', { name: 'Sign out' }).click();
+  const signInHeading = page.getByRole('heading', { name: 'Sign in to Sealtrail' });
+  await expect(signInHeading).toBeVisible();
   await page.reload();
-  await expect(page.getByRole('heading', { name: 'Sign in to Sealtrail' })).toBeVisible();
+  await expect(signInHeading).toBeVisible();
 });
 
 for (const [role, actions] of [

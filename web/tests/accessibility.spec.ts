@@ -43,6 +43,7 @@ for (const [colorScheme, width] of [
       await expect.soft(page.getByRole('button', { name: 'Sign out' }), name).toBeInViewport({ ratio: 1 });
     }
     await page.getByRole('button', { name: 'New token…' }).click();
+    await expect(page.getByRole('dialog')).toBeVisible();
     expect(await violations(page), 'a dialog').toEqual([]);
   });
 }
@@ -52,6 +53,7 @@ test('on a phone the log has room for its messages, and a list for its words', a
   await signIn(page, stack, `${await stack.pathOf('avr-pump')}?at=7`);
   expect((await targetRow(page).getByRole('cell').last().boundingBox())?.width).toBeGreaterThan(180);
   await page.getByRole('link', { name: /^Findings/ }).click();
+  await expect(page.getByRole('heading', { name: 'Findings', level: 1 })).toBeVisible();
   expect((await page.locator('.findings a > span:nth-child(2)').first().boundingBox())?.width).toBeGreaterThan(250);
 });
 
@@ -91,6 +93,8 @@ test('times switch between UTC and local time, and the choice is kept', async ({
   await signIn(page, stack, `/findings/${id}`);
   await expect(page.getByText(`${clock('UTC')} UTC`, { exact: true }).first()).toBeVisible();
   await page.getByRole('button', { name: 'Local' }).click();
+  const localTime = page.getByText(`${clock('Asia/Kolkata')} UTC+05:30`).first();
+  await expect(localTime).toBeVisible();
   await page.reload();
-  await expect(page.getByText(`${clock('Asia/Kolkata')} UTC+05:30`).first()).toBeVisible();
+  await expect(localTime).toBeVisible();
 });

@@ -83,6 +83,7 @@ test('a pasted checkpoint outlasts a reload and Back, and backward times are tol
   await page.getByLabel('Checkpoint').fill('their note');
   await page.reload();
   await page.getByRole('link', { name: 'Overview' }).click();
+  await expect(page.getByRole('heading', { name: 'Overview', level: 1 })).toBeVisible();
   await page.goBack();
   await expect(page.getByRole('textbox', { name: 'Checkpoint' })).toHaveValue('their note');
   await button(page, REVIEW).click();

@@ -15,8 +15,10 @@ test('devices are searched, sorted and filtered, and the URL keeps the view', as
   await expect(rows).toHaveCount(2);
   await page.getByRole('button', { name: 'Name' }).click();
   await page.getByRole('button', { name: 'Name' }).click();
+  const descending = [/^cold-room-2/, /^cold-room-1/];
+  await expect(rows).toHaveText(descending);
   await page.reload();
-  await expect(rows).toHaveText([/^cold-room-2/, /^cold-room-1/]);
+  await expect(rows).toHaveText(descending);
   await page.getByLabel('State').selectOption('Silent');
   await expect(page.getByText('No device matches')).toBeVisible();
   await page.getByLabel('Search by name or id').clear();

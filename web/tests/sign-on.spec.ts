@@ -82,6 +82,7 @@ test('a sign-in that fails says why, and is recorded', async ({ page, stack }) =
   await continueTo(page);
   await failsWith('could not be reached');
   await enterToken(page, stack.token);
+  await expect(button(page, 'Sign out')).toBeVisible();
   await page.goto(`${signOn.url}/admin?action=failed sign-in`);
   await expect(region(page, 'Who did what')).toContainText('guest-user is in no listed group');
 });
