@@ -10,8 +10,7 @@ use sealtrail_client::ingest;
 use sealtrail_client::sieve::Sifted;
 use sealtrail_client::text::count;
 use sealtrail_protocol::frame::acknowledgement;
-use sealtrail_spool::Spool;
-use sealtrail_spool::log;
+use sealtrail_spool::{Promise, Spool, log};
 
 /// The most that a link reads at once. With one unfinished frame before it, it must fit the smallest spool.
 pub const READ_BYTES: usize = 1 << 16;
@@ -49,25 +48,31 @@ impl<'a> Intake<'a> {
     /// junk with a high index never frees a frame that is not in the spool.
     pub fn store(&self, link: &str, pieces: &[Sifted], mut meanwhile: impl FnMut()) -> Result<Vec<Vec<u8>>, Stopping> {
         let mut frames = Vec::new();
-        for piece in pieces {
+        // One for each piece that has been appended.
+        let mut promises = Vec::new();
+        for (place, piece) in pieces.iter().enumerate() {
             self.note_damage(link, piece);
             if frames.len() + piece.body.len() > READ_BYTES {
-                self.append(&std::mem::take(&mut frames), &mut meanwhile)?;
+                promises.resize(place, self.append(&std::mem::take(&mut frames), &mut meanwhile)?);
             }
             frames.extend_from_slice(&piece.body);
         }
-        self.append(&frames, &mut meanwhile)?;
+        promises.resize(pieces.len(), self.append(&frames, &mut meanwhile)?);
         // A crash from here on leaves frames that the device sends again, and that the backend stores once.
         self.stored.fetch_add(pieces.iter().map(|piece| piece.whole).sum(), Ordering::Relaxed);
-        let acknowledge = |piece: &Sifted| {
-            let kept = ingest::frames(&piece.body).filter(|frame| self.spool.vouches_for(frame));
+        let acknowledge = |(piece, promise): (&Sifted, Promise)| {
+            let kept = ingest::frames(&piece.body).filter(|frame| promise.covers(frame));
             kept.filter_map(acknowledgement).flatten().collect()
         };
-        Ok(pieces.iter().map(acknowledge).collect())
+        Ok(pieces.iter().zip(promises).map(acknowledge).collect())
     }
 
-    fn append(&self, frames: &[u8], mut meanwhile: impl FnMut()) -> Result<(), Stopping> {
-        while let Err(error) = self.spool.append(frames) {
+    fn append(&self, frames: &[u8], mut meanwhile: impl FnMut()) -> Result<Promise, Stopping> {
+        loop {
+            let error = match self.spool.append(frames) {
+                Ok(promise) => return Ok(promise),
+                Err(error) => error,
+            };
             if self.spool_warning.is_due() {
                 log::warn("spool", format_args!("{error}. Nothing more is read or acknowledged until that passes"));
             }
@@ -76,7 +81,6 @@ impl<'a> Intake<'a> {
                 return Err(Stopping);
             }
         }
-        Ok(())
     }
 
     fn note_damage(&self, link: &str, piece: &Sifted) {

@@ -29,6 +29,7 @@ use bytesize::ByteSize;
 use sealtrail_client::ingest::frames;
 
 use crowding::Crowding;
+pub use crowding::Promise;
 use delivered::Delivered;
 pub use segments::{End, Segments, sync_folder};
 
@@ -54,7 +55,7 @@ pub struct Spool {
 
 /// Each caller's frames, and where it looks for the outcome.
 type Group = Vec<(Vec<u8>, Outcome)>;
-type Outcome = Arc<OnceLock<Result<(), String>>>;
+type Outcome = Arc<OnceLock<Result<Promise, String>>>;
 
 impl Spool {
     /// Delivered frames stay for `keep`, in the room that the others leave.
@@ -107,11 +108,6 @@ impl Spool {
         lock(&self.fault).clone()
     }
 
-    /// Whether this frame, once appended, stays until the backend has it. Only then may it be acknowledged.
-    pub fn vouches_for(&self, frame: &[u8]) -> bool {
-        lock(&self.crowding).vouches_for(frame)
-    }
-
     /// Settles a waiting file that the backend has answered for.
     fn settle(&self, number: u64, offered: &[u8], refused: &[u8]) -> io::Result<()> {
         let mut crowding = lock(&self.crowding);
@@ -157,7 +153,7 @@ impl Spool {
     }
 
     /// Notes, before an append, whether refused frames crowd the spool.
-    fn note_crowding(&self, waiting: &mut Segments, refused: u64) {
+    fn note_crowding(&self, waiting: &mut Segments, refused: u64) -> Promise {
         let mut crowding = lock(&self.crowding);
         if refused < self.limit / 2 {
             crowding.since_file = None;
@@ -170,6 +166,7 @@ impl Spool {
                  frames that the backend refuses are neither kept nor acknowledged",
             );
         }
+        crowding.promise()
     }
 
     /// Twelve hex digits that this spool keeps for life.
@@ -187,9 +184,9 @@ impl Spool {
 
     /// Returns once the frames would survive a power cut. Many links share one sync: whoever gets the files first
     /// writes for all who have queued.
-    pub fn append(&self, frames: &[u8]) -> Result<(), String> {
+    pub fn append(&self, frames: &[u8]) -> Result<Promise, String> {
         if frames.is_empty() {
-            return Ok(());
+            return Ok(Promise::default());
         }
         let outcome = Outcome::default();
         lock(&self.group).push((frames.to_vec(), outcome.clone()));
@@ -203,7 +200,7 @@ impl Spool {
 
     fn commit(&self, waiting: &mut Segments, group: Group) {
         let refused = self.refused().bytes();
-        self.note_crowding(waiting, refused);
+        let promise = self.note_crowding(waiting, refused);
         // Frames that were acknowledged may all be refused later, so some room is beyond their reach.
         let reserve = (self.limit / 4).max(SMALLEST_LIMIT.as_u64());
         let room = self.limit.saturating_sub(refused).max(reserve).saturating_sub(waiting.bytes());
@@ -220,7 +217,7 @@ impl Spool {
         if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::StorageFull) {
             self.drop_delivered();
         }
-        let written = written.map_err(|error| format!("cannot write: {error}"));
+        let written = written.map(|()| promise).map_err(|error| format!("cannot write: {error}"));
         group.iter().for_each(|(_, outcome)| _ = outcome.set(written.clone()));
     }
 }
