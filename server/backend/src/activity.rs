@@ -58,7 +58,11 @@ impl Sum {
 }
 
 #[derive(Default)]
-pub struct Activity(Mutex<HashMap<Kind, Sum>>);
+pub struct Activity {
+    sums: Mutex<HashMap<Kind, Sum>>,
+    /// Held while sums are on their way to the database, so that a reader of the record waits for them.
+    recording: tokio::sync::Mutex<()>,
+}
 
 impl Activity {
     /// Callers with no valid token share one sum, so that they cannot fill the memory or the record.
@@ -83,7 +87,7 @@ impl Activity {
     }
 
     fn sums(&self) -> MutexGuard<'_, HashMap<Kind, Sum>> {
-        self.0.lock().expect("no holder panics")
+        self.sums.lock().expect("no holder panics")
     }
 }
 
@@ -97,6 +101,7 @@ pub async fn record_all(state: &State) -> Result<()> {
 }
 
 async fn record(state: &State, due_by: i64) -> Result<()> {
+    let _turn = state.activity.recording.lock().await;
     let mut outcome = Ok(());
     for (kind, sum) in state.activity.take_due(due_by) {
         if outcome.is_ok() {

@@ -159,9 +159,9 @@ impl Network {
         self.links.get(&comc).map_or(0, |link| link.inventory().lacking.len())
     }
 
-    /// Whether each of the device's shares has a replica that answers, and is not known to lack it.
+    /// Whether each of the device's shares has a replica that answers, and is known to hold it.
     pub fn can_verify(&self, device: DeviceId, shares: u8) -> bool {
-        let is_of_use = |link: &Arc<Link>| link.health().error.is_none() && !link.inventory().lacking.contains(&device);
+        let is_of_use = |link: &Arc<Link>| link.health().error.is_none() && link.inventory().holds(device);
         (1..=shares)
             .all(|share| self.trust.replicas(share).any(|comc| self.links.get(&comc.identity).is_some_and(is_of_use)))
     }

@@ -27,6 +27,11 @@ impl Inventory {
         }
     }
 
+    /// False too while nobody knows, as after it was away.
+    pub fn holds(&self, device: DeviceId) -> bool {
+        self.taken.is_some() && !self.lacking.contains(&device)
+    }
+
     /// It went away, and may come back as an older copy.
     pub fn doubt(&mut self) {
         self.taken = None;
@@ -38,5 +43,21 @@ impl Inventory {
         }
         self.lacking.extend(lacking);
         self.taken = Some((Instant::now(), held));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replica_that_was_away_holds_nothing_until_it_has_been_asked_again() {
+        let devices = [DeviceId([1; 16]), DeviceId([2; 16])];
+        let mut inventory = Inventory::default();
+        inventory.record(2, Vec::new(), true);
+        inventory.doubt();
+        assert_eq!(devices.map(|device| inventory.holds(device)), [false, false]);
+        inventory.record(1, vec![devices[1]], true);
+        assert_eq!(devices.map(|device| inventory.holds(device)), [true, false]);
     }
 }

@@ -27,6 +27,8 @@ pub struct Closed {
     pub lacks_receipt: bool,
     /// It was left as it is, because more verdicts are about to come.
     pub awaits_verdicts: bool,
+    /// It was closed for its age, but for entries that are pending.
+    pub left_pending: bool,
 }
 
 /// A crash before the one commit leaves the segment as it was, at most with a new receipt.
@@ -46,7 +48,7 @@ pub async fn close(state: &State, Due { segment, is_old }: Due) -> anyhow::Resul
     let (entries, is_freed) = state.log(&mut db).close(segment, &open, &movable).await?;
     db.commit().await?;
     let lacks_receipt = !verified.iter().all(|(_, row)| archive.covers(row.leaf) || !row.can_be_asked_about());
-    Ok(Closed { entries, is_freed, lacks_receipt, awaits_verdicts })
+    Ok(Closed { entries, is_freed, lacks_receipt, awaits_verdicts, left_pending: open.has_pending() })
 }
 
 /// The leaves of those loose verdicts that the tree holds as they are, and that can be found without their rows.
@@ -103,6 +105,7 @@ impl Sweep {
             let rest = match outcome {
                 Ok(closed) if closed.is_freed => continue,
                 Ok(closed) if closed.awaits_verdicts => 2,
+                Ok(closed) if closed.left_pending => 20,
                 Ok(_) => 300,
                 Err(error) => {
                     let passes = Failure::of(&error) == Failure::Unavailable;
