@@ -70,6 +70,7 @@ test('the keyboard alone gets from signing in to an entry, and in and out of a d
   await page.keyboard.insertText(stack.token);
   await page.keyboard.press('Enter');
   await expect(page.getByRole('toolbar', { name: 'Tampered' })).toBeVisible();
+  await expect(page.getByRole('button', { name: 'Declare compromised…' })).toBeVisible();
 
   await tabTo('Declare compromised…');
   await page.keyboard.press('Enter');

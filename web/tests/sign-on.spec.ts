@@ -37,7 +37,7 @@ test('a person’s groups give the role and the scope, and the session spans tab
 });
 
 test('another site can do nothing with a session, and a session ends at its time', async ({ page, context, stack }) => {
-  const signOn = await startSignOn(stack, '6s');
+  const signOn = await startSignOn(stack, '15s');
   signOn.person = 'admin';
   await page.goto(`${signOn.url}/admin`);
   await continueTo(page);

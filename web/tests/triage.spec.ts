@@ -76,6 +76,7 @@ test('the keyboard steps through findings, and Back keeps the filters, the place
   await signIn(page, stack, '/findings?labels=site=hull&acknowledged=no');
   const rows = page.locator('.findings > li');
   await expect(rows).toHaveCount(50);
+  await expect(button(page, 'Acknowledge all 70…')).toBeVisible();
   for (const key of 'jxjjxa') await page.keyboard.press(key);
   await expect(page.getByRole('heading', { name: 'Acknowledge 2 findings' })).toBeVisible();
   await button(page.getByRole('dialog'), 'Acknowledge').click();

@@ -90,7 +90,8 @@ def test(dist: Path, work: Path) -> None:
         change_the_provisioner(installation)
         restore(installation)
 
-        logs.run("systemctl reload sealtrail-backend; sleep 1; grep -q 'certificate again' /var/log/units/*backend*")
+        has_reloaded = "grep -q 'read the TLS certificate again' /var/log/units/*backend*"
+        logs.run(f'systemctl reload sealtrail-backend; timeout 60 sh -c "until {has_reloaded}; do sleep 0.1; done"')
         installation.check_that_no_secret_left_its_host()
     except BaseException:
         for log in (log for host in network.hosts.values() for log in host.logs()):

@@ -4,11 +4,11 @@
 import contextlib
 import os
 import pwd
+import select
 import shlex
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 UNITS = Path("/usr/local/lib/systemd/system")
@@ -52,8 +52,10 @@ def main(verb: str, name: str) -> None:
         sys.exit(start(name, "ExecReload", {"MAINPID": pid_file.read_text()}).wait())
     elif verb == "stop":
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            os.kill(int(pid_file.read_text()), signal.SIGKILL)
-            time.sleep(0.2)
+            process = os.pidfd_open(int(pid_file.read_text()))
+            signal.pidfd_send_signal(process, signal.SIGKILL)
+            # It becomes readable when the process has ended, and given up its ports.
+            select.select([process], [], [], 60)
     elif verb == "start":
         pid_file.write_text(str(start(name, "ExecStart", {}).pid))
     elif verb == "restart":

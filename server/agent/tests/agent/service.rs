@@ -43,7 +43,7 @@ fn it_warns_before_the_index_limit_and_a_new_key_goes_on_at_the_next_line() {
     host.append("app.log", text(&lines[..140]));
     let agent = host.start("--file app.log");
     host.await_fault("indexes left");
-    assert!(host.log().contains("indexes left"));
+    crate::support::wait_until("it warns", || host.log().contains("indexes left"));
     host.append("app.log", text(&lines[140..]));
     assert_eq!(agent.end(), Some(2));
     assert!(host.log().contains("has reached its index limit"));

@@ -58,6 +58,7 @@ fn only_the_frames_that_came_whole_are_acknowledged_past_gaps_damage_and_junk() 
 
     let whole = [sent[0].clone(), sent[4].clone(), junk, sent[6].clone()];
     expect_acknowledged(&mut socket, &whole);
+    backend.await_frames(&whole);
     assert!(gateway.terminate().success());
     assert_eq!(backend.store().frames, whole);
     let log = gateway.log();

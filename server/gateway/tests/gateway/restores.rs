@@ -45,7 +45,9 @@ fn delivered_frames_go_at_their_time_and_give_way_to_new_ones() {
     let mut gateway = start("--keep-delivered 1h --spool-limit 256KiB");
     let sent = frames(1, 0..4000);
     assert!(sent.concat().len() > 256 << 10);
-    gateway.connect().write_all(&sent.concat()).unwrap();
+    // Closed with acknowledgements unread, it would be reset and lose its tail.
+    let mut socket = gateway.connect();
+    socket.write_all(&sent.concat()).unwrap();
     backend.await_frames(&sent);
     gateway.await_log("the oldest go early", 1);
 

@@ -13,7 +13,8 @@ fn a_replica_stands_in_and_with_a_share_away_entries_wait_and_clear_by_themselve
     stack.kill_comcs(&["2a"]);
     stack.send(&device.frames(&log[..10]));
     assert_eq!(stack.audit("pump").counts(), [10, 0, 0]);
-    assert!(stack.get("/comcs")["warnings"][0].as_str().unwrap().contains("Share 2 is down to one replica"));
+    let first_warning = || stack.get("/comcs")["warnings"][0].to_string();
+    wait_for("the warning", || first_warning().contains("Share 2 is down to one replica").then_some(()));
 
     stack.kill_comcs(&["2b"]);
     stack.send(&device.frames(&[&log[10..29], &[altered(&log[29])]].concat()));

@@ -45,7 +45,7 @@ fn replicas_from_an_older_copy_are_named_and_their_device_is_not_called_silent()
     let _second = restore("1b", "1b.old");
     stack.send(&stack.sign("pump", lines(3)));
     await_fault(&stack, "replicas", "ComC 1b lacks");
-    assert_eq!(stack.get("/comcs")["warnings"].as_array().unwrap().len(), 2);
+    wait_for("a warning of each", || (stack.get("/comcs")["warnings"].as_array()?.len() == 2).then_some(()));
     assert_eq!(stack.audit_with("pump", &[]).status, 3);
 
     shell("cp 1b.whole 1b.later");
