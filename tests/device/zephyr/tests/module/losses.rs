@@ -146,7 +146,12 @@ fn a_run_that_ends_with_a_full_outbox_is_signed_as_an_overrun() {
     rig.sent.clear();
 
     let mut device = rig.start("scenarios", "many_events");
-    device.answer = sealtrail_protocol::frame::acknowledgement;
+    // So late that the record of the loss is sent again.
+    device.answer = |frame| {
+        let is_loss = sealtrail_protocol::frame::decode(&mut frame.to_vec()).is_ok_and(|(_, it)| it.loss().is_some());
+        std::thread::sleep(std::time::Duration::from_millis(if is_loss { 500 } else { 0 }));
+        sealtrail_protocol::frame::acknowledgement(frame)
+    };
     device.read_until(|sent| contains(sent, b"the last") && sent.ends_with(&[0]));
     rig.hear(device.kill());
     assert_eq!(rig.losses(), [(Overrun, None)]);

@@ -80,14 +80,20 @@ impl Rig {
         frame::decode_all(&mut self.sent.clone()).flatten().filter_map(|(_, entry)| pick(entry)).collect()
     }
 
+    /// An outbox sends an entry again when its acknowledgement is late.
+    fn pick_once<T>(&self, mut pick: impl FnMut(Entry) -> Option<T>) -> Vec<T> {
+        let mut seen = BTreeSet::new();
+        self.pick(|entry| if seen.insert(entry.header.index) { pick(entry) } else { None })
+    }
+
     pub fn losses(&self) -> Vec<(LossCause, Option<u32>)> {
-        self.pick(|entry| entry.loss().map(|loss| (loss.cause, loss.count)))
+        self.pick_once(|entry| entry.loss().map(|loss| (loss.cause, loss.count)))
     }
 
     /// The messages that were signed in parts, each of which must be whole.
     pub fn joined_parts(&self) -> Vec<String> {
         let mut messages = BTreeMap::<_, Vec<_>>::new();
-        for (part, text) in self.pick(|entry| entry.message().and_then(|m| Some((m.part?, m.text.to_vec())))) {
+        for (part, text) in self.pick_once(|entry| entry.message().and_then(|m| Some((m.part?, m.text.to_vec())))) {
             messages.entry(part.first_index).or_default().push((part, text));
         }
         for parts in messages.values() {
