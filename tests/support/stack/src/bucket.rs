@@ -1,12 +1,12 @@
 //! SeaweedFS on loopback, as a stack's object store.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::port::spare_address;
 use crate::process::{Running, repository, run, signal, wait_for};
 
 const KEY: &str = "test-key";
@@ -43,17 +43,17 @@ impl Bucket {
             json!({"name": "test", "credentials": [{"accessKey": KEY, "secretKey": KEY}], "actions": ["Admin"]});
         fs::write(folder.path().join("s3.json"), json!({ "identities": [identity] }).to_string()).expect("a file");
 
-        let free = PORTS.map(|_| TcpListener::bind("127.0.0.1:0").expect("a free port"));
-        let ports = free.map(|listener| listener.local_addr().expect("it is bound").port());
+        let ports = PORTS.map(|_| spare_address().port());
         let mut command = Command::new(program);
         command.args(["server", "-dir=.", "-ip=127.0.0.1", "-master.peers=none", "-master.telemetry=false"]);
         command.args(["-master.volumeSizeLimitMB=256", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock"]);
         command.args(["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock"]);
         command.args(PORTS.iter().zip(ports).map(|(name, port)| format!("-{name}={port}")));
-        let log = File::create(folder.path().join("log")).expect("a log");
+        let log_file = folder.path().join("log");
+        let log = File::create(&log_file).expect("a log");
         let weed = command.current_dir(&folder).stdout(Stdio::null()).stderr(log).spawn().expect("weed starts");
 
-        let bucket = Self {
+        let mut bucket = Self {
             weed: Running(weed),
             endpoint: format!("http://127.0.0.1:{}", ports[0]),
             files: format!("http://127.0.0.1:{}/buckets/logs/fleet", ports[1]),
@@ -61,7 +61,11 @@ impl Bucket {
         };
         let user = format!("{KEY}:{KEY}");
         let signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", &user, "-X", "PUT"];
-        wait_for("the store", || curl(&[&signed[..], &[&format!("{}/logs", bucket.endpoint)]].concat(), b""));
+        wait_for("the store", || {
+            let has_ended = bucket.weed.0.try_wait().expect("a child can be awaited").is_some();
+            assert!(!has_ended, "the store has ended: {}", fs::read_to_string(&log_file).expect("its log"));
+            curl(&[&signed[..], &[&format!("{}/logs", bucket.endpoint)]].concat(), b"")
+        });
         wait_for("its volumes", || bucket.try_put("../ready", b"ready"));
         Some(bucket)
     }

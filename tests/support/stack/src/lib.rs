@@ -9,6 +9,7 @@ mod comcs;
 mod devices;
 mod folder;
 mod frames;
+mod port;
 mod process;
 mod psql;
 mod stack;
@@ -16,6 +17,7 @@ mod witnesses;
 
 pub use bucket::Bucket;
 pub use frames::{alter, entries_of};
+pub use port::spare_address;
 pub use process::{Ran, Running, binary, repository, run, signal, wait_for};
 pub use psql::{Psql, as_postgres, folder_for_postgres};
 pub use rogue_comc::Lie;

@@ -1,11 +1,11 @@
 //! Checkpoints cosigned by `litewitness`, a C2SP witness that is not ours.
 
 use std::fs;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sealtrail_stack::{Running, Stack, repository, run, wait_for};
+use sealtrail_stack::{Running, Stack, repository, run, spare_address, wait_for};
 use sha2::{Digest, Sha256};
 
 use super::log;
@@ -32,7 +32,7 @@ fn start(stack: &Stack) -> ([Running; 2], String, String) {
     step("witnessctl", &["add-key", "-origin", origin, "-key", &ledger_key]);
 
     let fingerprint = step("ssh-keygen", &["-l", "-f", "lite"]);
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let address = spare_address().to_string();
     let arguments =
         ["-name", NAME, "-ssh-agent", "agent", "-listen", &address, "-key", fingerprint.split(' ').nth(1).unwrap()];
     let witness = spawn(command(stack, "litewitness", &arguments));
