@@ -41,12 +41,9 @@ test('a tampered entry stands beside the genuine one, with the difference marked
 
 test('a false commitment names the ComC that lied, and clears the device', async ({ page, stack }) => {
   await signIn(page, stack, '/comcs');
-  const replicas = region(page, 'Share 2').getByRole('row');
-  await expect(replicas.filter({ hasText: /^\S*2b/ })).toContainText('None');
-  await replicas
-    .filter({ hasText: /^\S*2a/ })
-    .getByRole('link', { name: '1 open' })
-    .click();
+  const replica = (name: RegExp) => region(page, 'Share 2').getByRole('row', { name });
+  await expect(replica(/^2b /)).toContainText('None');
+  await replica(/^2a /).getByRole('link', { name: '1 open' }).click();
   await page.getByRole('link', { name: /False commitment.*linux-gateway/ }).click();
   await expect(page.getByText(/agree with ComC 2b, which points at ComC 2a/)).toBeVisible();
   await expect(page.getByText('It says nothing against the device or its entries.')).toBeVisible();
