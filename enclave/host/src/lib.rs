@@ -6,6 +6,7 @@ pub mod folder;
 pub mod journal;
 pub mod local;
 pub mod native;
+pub mod port;
 pub mod replica;
 pub mod runner;
 pub mod server;

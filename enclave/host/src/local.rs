@@ -19,6 +19,7 @@ use sealtrail_protocol::registration::PublicKey;
 use sealtrail_verifier::{self as verifier, TrustedComc};
 
 use crate::folder::{CUSTODIAN, Folder, Plan};
+use crate::port::HeldPort;
 use crate::runner;
 use crate::server::READY;
 
@@ -33,43 +34,30 @@ pub enum Mode {
     Enclave,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ports {
-    Free,
-    /// Six in a row, from this one.
-    From(u16),
-}
-
 /// The six running ComCs. They stop when this is dropped, or when this process ends in any way.
 pub struct Running {
     /// In the order 1a, 1b, 2a and so on. None has a quote, so the trust file must allow unattested ComCs.
     pub comcs: Vec<TrustedComc>,
     pub directory: Directory,
     children: Arc<Children>,
+    /// A ComC that ends can be started again where the directory says it is.
+    ports: Vec<HeldPort>,
 }
 
 type Children = Mutex<Vec<(Folder, Child)>>;
 
 /// Makes the replicas in `dir` on first use, and starts each as `exe comc serve`. `callers` join those admitted before.
-pub fn start(
-    exe: &Path,
-    dir: &Path,
-    mode: Mode,
-    ports: Ports,
-    provisioner: PublicKey,
-    callers: &[ChannelKey],
-) -> Result<Running> {
+pub fn start(exe: &Path, dir: &Path, mode: Mode, provisioner: PublicKey, callers: &[ChannelKey]) -> Result<Running> {
     fs::create_dir_all(dir).with_context(|| format!("cannot make {}", dir.display()))?;
     let replicas = prepare(dir, mode, provisioner, callers)?;
-    let mut running = Running { comcs: Vec::new(), directory: Directory::default(), children: Arc::default() };
+    let mut running =
+        Running { comcs: Vec::new(), directory: Directory::default(), children: Arc::default(), ports: Vec::new() };
     let mut outputs = Vec::new();
-    for ((folder, _), position) in replicas.iter().zip(0..) {
-        let port = match ports {
-            Ports::Free => 0,
-            Ports::From(first) => first.checked_add(position).context("the ComCs' ports would pass 65535")?,
-        };
+    for (folder, _) in &replicas {
+        let port = HeldPort::new().context("no port is free for a ComC")?;
         let logged_before = folder.log().metadata().map_or(0, |log| log.len());
-        let mut child = spawn(exe, folder, port)?;
+        let mut child = spawn(exe, folder, &port)?;
+        running.ports.push(port);
         outputs.push((BufReader::new(child.stdout.take().context("the ComC has no output")?), logged_before));
         running.children.lock().unwrap_or_else(PoisonError::into_inner).push((folder.clone(), child));
     }
@@ -159,11 +147,11 @@ fn find_or_create(folder: &Folder, name: String, mode: Mode, charter: Charter) -
 
 /// The child ends when its standard input closes, which the kernel sees to if this process dies. It has its own
 /// process group, so that Ctrl-C reaches only the parent, which stops things in its own order.
-fn spawn(exe: &Path, folder: &Folder, port: u16) -> Result<Child> {
+fn spawn(exe: &Path, folder: &Folder, port: &HeldPort) -> Result<Child> {
     let log = OpenOptions::new().create(true).append(true).open(folder.log());
     let log = log.with_context(|| format!("cannot open {}", folder.log().display()))?;
     let mut command = Command::new(exe);
-    command.args(["comc", "serve", "--until-input-closes", "--listen", &format!("127.0.0.1:{port}"), "--dir"]);
+    command.args(["comc", "serve", "--until-input-closes", "--listen", &port.address.to_string(), "--dir"]);
     command.arg(std::path::absolute(folder.path())?).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log);
     command.process_group(0).spawn().with_context(|| format!("cannot start {}", exe.display()))
 }

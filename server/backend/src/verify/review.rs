@@ -71,7 +71,9 @@ pub async fn review(commit: &mut Commit<'_>, disturbed: Disturbed) -> anyhow::Re
         let sound = old.iter().filter(|stored| stored.is_sound).map(|stored| stored.finding);
         let mut new: Vec<_> = sound.clone().flat_map(|finding| outside(finding, windows)).collect();
         for (window, outcome) in windows.iter().zip(outcomes.by_ref()) {
-            settled.extend(outcome.settled(*window));
+            if has_forgery_ahead {
+                settled.extend(outcome.settled(*window));
+            }
             new.extend(outcome.leaves_open(sound.clone()));
             new.extend(outcome.findings);
         }

@@ -15,7 +15,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use sealtrail_api::tokens::Role;
-use sealtrail_host::local::{self, Ports};
+use sealtrail_host::local;
+use sealtrail_host::port::HeldPort;
 use sealtrail_verifier::Mode;
 
 use self::folder::Folder;
@@ -47,16 +48,18 @@ pub fn run(args: &UpArgs) -> Result<()> {
     let folder = Folder::open(&args.dir)?;
     let exe = std::env::current_exe()?;
     let keys = folder.keys()?;
-    let comcs = local::start(&exe, &folder.path("comc"), args.comc, Ports::Free, keys.provisioner, &keys.callers)?;
+    let comcs = local::start(&exe, &folder.path("comc"), args.comc, keys.provisioner, &keys.callers)?;
     let witnesses = Witnesses::reserve(&folder, &folder.write_trust(&keys, &comcs)?)?;
-    let witness_urls = witnesses.urls()?;
+    let witness_urls = witnesses.urls();
     let mut postgres = Postgres::start(&folder)?;
     postgres.migrate()?;
     let token = postgres.token(Role::Admin)?;
     let witness_token = witness_urls.as_ref().map(|_| postgres.token(Role::Witness)).transpose()?;
     let variables = folder.backend_variables(&postgres.backend_url(), witness_urls.as_deref())?;
-    let start_backend = |listen: &str| start_backend(&exe, &folder, &variables, listen);
-    let (mut backend, url) = start_backend(&format!("127.0.0.1:{}", args.port))?;
+    let free_port = HeldPort::new().context("no port is free for the backend")?;
+    let port = if args.port == 0 { free_port.address.port() } else { args.port };
+    let start_backend = || start_backend(&exe, &folder, &variables, &format!("127.0.0.1:{port}"));
+    let (mut backend, url) = start_backend()?;
     let _witnesses = witness_token.map(|token| witnesses.start(&exe, &folder, &url, &token)).transpose()?;
     let client_env = folder.publish(&url, &token, &postgres.superuser_url(), witness_urls.as_deref())?;
 
@@ -74,7 +77,7 @@ pub fn run(args: &UpArgs) -> Result<()> {
         std::thread::sleep(Duration::from_millis(50));
         // A ComC or a witness that ends stays away, so that doing without it can be tried.
         let restarted = postgres.restart_if_ended().and_then(|()| match backend.has_ended() {
-            true => start_backend(url.trim_start_matches("http://")).map(|(again, _)| backend = again),
+            true => start_backend().map(|(again, _)| backend = again),
             false => Ok(()),
         });
         if let Err(error) = restarted {

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +16,7 @@ use sealtrail_api::tokens::Role;
 use sealtrail_backend::keys::read_seal;
 use sealtrail_backend::schema::Owner;
 use sealtrail_comc_client::files;
+use sealtrail_host::port::HeldPort;
 
 use super::folder::Folder;
 use super::process::Process;
@@ -25,7 +25,7 @@ use crate::backend::block_on;
 const BACKEND_ROLE: &str = "sealtrail_backend";
 /// Recovery after a crash may replay gigabytes.
 const START_PATIENCE: Duration = Duration::from_secs(300);
-/// The last run's server may still be stopping, and somebody else may take the port first.
+/// The last run's server may still be stopping.
 const RETRY_PATIENCE: Duration = Duration::from_secs(8);
 
 const SETTINGS: &str = "
@@ -42,7 +42,7 @@ pub struct Postgres<'f> {
     folder: &'f Folder,
     programs: Programs,
     passwords: [String; 2],
-    port: u16,
+    port: HeldPort,
     process: Option<Process>,
 }
 
@@ -50,13 +50,13 @@ impl<'f> Postgres<'f> {
     pub fn start(folder: &'f Folder) -> Result<Self> {
         let data = folder.path("postgres");
         let passwords = [folder.password("postgres.password")?, folder.password("backend/postgres.password")?];
-        let mut postgres = Self { folder, programs: Programs::find(&data)?, passwords, port: 0, process: None };
+        let port = HeldPort::new().context("no port is free for PostgreSQL")?;
+        let mut postgres = Self { folder, programs: Programs::find(&data)?, passwords, port, process: None };
         if !data.exists() {
             postgres.initialise(&data)?;
         }
         let start = Instant::now();
         loop {
-            postgres.port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
             match postgres.launch() {
                 Err(_) if start.elapsed() < RETRY_PATIENCE => std::thread::sleep(Duration::from_millis(250)),
                 launched => return launched.map(|()| postgres),
@@ -65,11 +65,11 @@ impl<'f> Postgres<'f> {
     }
 
     pub fn superuser_url(&self) -> String {
-        format!("postgresql://postgres:{}@127.0.0.1:{}/sealtrail", self.passwords[0], self.port)
+        format!("postgresql://postgres:{}@{}/sealtrail", self.passwords[0], self.port.address)
     }
 
     pub fn backend_url(&self) -> String {
-        format!("postgresql://{BACKEND_ROLE}:{}@127.0.0.1:{}/sealtrail", self.passwords[1], self.port)
+        format!("postgresql://{BACKEND_ROLE}:{}@{}/sealtrail", self.passwords[1], self.port.address)
     }
 
     /// Brings the schema up to date.
@@ -103,7 +103,7 @@ impl<'f> Postgres<'f> {
 
     fn launch(&mut self) -> Result<()> {
         let mut command = self.programs.command("postgres", &self.folder.path("postgres"))?;
-        command.args(["-p", &self.port.to_string()]).stdout(Stdio::null());
+        command.args(["-p", &self.port.address.port().to_string()]).stdout(Stdio::null());
         let url = self.superuser_url();
         let start = Instant::now();
         // SIGINT is PostgreSQL's fast shutdown.

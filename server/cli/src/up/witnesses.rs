@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
+use sealtrail_host::port::HeldPort;
 use sealtrail_verifier::{Trust, TrustedWitness};
 
 use super::folder::Folder;
@@ -29,30 +30,36 @@ pub fn create(folder: &Folder) -> Result<Vec<TrustedWitness>> {
 }
 
 /// They and the backend need each other's addresses, so their ports are taken before either starts.
-pub struct Witnesses(Vec<(&'static str, TcpListener)>);
+pub struct Witnesses(Vec<(&'static str, HeldPort, TcpListener)>);
 
 impl Witnesses {
     /// A folder from before witnesses has none.
     pub fn reserve(folder: &Folder, trust: &Trust) -> Result<Self> {
         let is_listed = |name: &&str| trust.witnesses.iter().any(|witness| witness.name == *name);
         let names = NAMES.into_iter().filter(is_listed).filter(|name| folder.path(name).join(KEY).exists());
-        Ok(Self(names.map(|name| Ok((name, TcpListener::bind("127.0.0.1:0")?))).collect::<Result<_>>()?))
+        let listen = |name| {
+            let port = HeldPort::new()?;
+            let listener = TcpListener::bind(port.address)?;
+            Ok((name, port, listener))
+        };
+        Ok(Self(names.map(listen).collect::<Result<_>>()?))
     }
 
     /// With commas between, or `None` if there are none.
-    pub fn urls(&self) -> Result<Option<String>> {
-        let urls = self.0.iter().map(|(_, listener)| Ok(format!("http://{}", listener.local_addr()?)));
-        Ok(Some(urls.collect::<Result<Vec<_>>>()?.join(",")).filter(|urls| !urls.is_empty()))
+    pub fn urls(&self) -> Option<String> {
+        let urls: Vec<_> = self.0.iter().map(|(_, port, _)| format!("http://{}", port.address)).collect();
+        Some(urls.join(",")).filter(|urls| !urls.is_empty())
     }
 
-    pub fn start(self, exe: &Path, folder: &Folder, url: &str, token: &str) -> Result<Vec<Process>> {
-        let start = |(name, listener): (&str, TcpListener)| {
+    /// Each port outlasts its witness, which can so be started again by hand.
+    pub fn start(self, exe: &Path, folder: &Folder, url: &str, token: &str) -> Result<Vec<(Process, HeldPort)>> {
+        let start = |(name, port, listener): (&str, HeldPort, TcpListener)| {
             let mut command = Command::new(exe);
             // No third witness could confirm an expiry to them after a restore.
             command.args(["witness", "--take-officers-word", "--listen", "stdin", "--dir"]).arg(folder.path(name));
             command.env_clear().env("SEALTRAIL_URL", url).env("SEALTRAIL_TOKEN", token);
             command.env("SEALTRAIL_TRUST", folder.trust_path()).stdout(Stdio::null());
-            Process::start_on(OwnedFd::from(listener).into(), command, folder, name, Signal::SIGTERM)
+            Ok((Process::start_on(OwnedFd::from(listener).into(), command, folder, name, Signal::SIGTERM)?, port))
         };
         self.0.into_iter().map(start).collect()
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ed25519_dalek::SigningKey;
 use sealtrail_comc_client::{self as client, CallerKey, Client, Directory, EnrolError, files};
-use sealtrail_host::local::{self, Ports, Running};
+use sealtrail_host::local::{self, Running};
 use sealtrail_protocol::provision::Provisioned;
 use sealtrail_protocol::registration::{Profile, PublicKey};
 use sealtrail_protocol::{Parameters, Registration, Request};
@@ -72,7 +72,7 @@ impl Site {
         self.running = None;
         let provisioner = PublicKey::of(&self.provisioner);
         let callers = [self.caller.public()];
-        let running = local::start(Path::new(EXE), self.dir.path(), mode, Ports::Free, provisioner, &callers)?;
+        let running = local::start(Path::new(EXE), self.dir.path(), mode, provisioner, &callers)?;
         running.directory.save(&self.path("comcs.json"))?;
         self.running = Some(running);
         Ok(())

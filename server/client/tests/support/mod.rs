@@ -3,13 +3,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
+use sealtrail_host::port::HeldPort;
 use sealtrail_protocol::entry::{Entry, Header};
 use sealtrail_protocol::{DeviceId, frame};
 use serde_json::{Value, json};
@@ -26,15 +25,13 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// A port that is ours, and that refuses connections until a server of ours listens on it.
-pub struct Port(OwnedFd, pub SocketAddr);
+pub struct Port(HeldPort, pub SocketAddr);
 
 impl Port {
     pub fn reserve() -> Self {
-        let socket = net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None).unwrap();
-        net::sockopt::set_socket_reuseaddr(&socket, true).unwrap();
-        net::bind(&socket, &SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
-        let address = net::getsockname(&socket).unwrap().try_into().unwrap();
-        Self(socket, address)
+        let held = HeldPort::new().unwrap();
+        let address = held.address;
+        Self(held, address)
     }
 
     pub fn url(&self, scheme: &str) -> String {
@@ -121,7 +118,7 @@ impl Http {
 
     pub fn on(listener: TcpListener, mut answer: impl FnMut(&Request) -> Response + Send + 'static) -> Self {
         let url = format!("http://{}", listener.local_addr().unwrap());
-        net::sockopt::set_tcp_nodelay(&listener, true).unwrap();
+        rustix::net::sockopt::set_tcp_nodelay(&listener, true).unwrap();
         let server = Arc::new(tiny_http::Server::from_listener(listener, None).unwrap());
         let http = Self { url, server: server.clone(), requests: Arc::default() };
         let requests = http.requests.clone();

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::port::spare_address;
+use crate::HeldPort;
 use crate::process::{Running, repository, run, signal, wait_for};
 
 const KEY: &str = "test-key";
@@ -43,7 +43,8 @@ impl Bucket {
             json!({"name": "test", "credentials": [{"accessKey": KEY, "secretKey": KEY}], "actions": ["Admin"]});
         fs::write(folder.path().join("s3.json"), json!({ "identities": [identity] }).to_string()).expect("a file");
 
-        let ports = PORTS.map(|_| spare_address().port());
+        let held = PORTS.map(|_| HeldPort::new().expect("a free port"));
+        let ports = held.each_ref().map(|port| port.address.port());
         let mut command = Command::new(program);
         command.args(["server", "-dir=.", "-ip=127.0.0.1", "-master.peers=none", "-master.telemetry=false"]);
         command.args(["-master.volumeSizeLimitMB=256", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock"]);

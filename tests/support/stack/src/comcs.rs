@@ -1,5 +1,6 @@
 //! Stopping, starting and breaching a stack's ComCs. Each call returns once the backend has noticed.
 
+use std::fs::File;
 use std::process::Stdio;
 
 use rogue_comc::{Lie, Rogue};
@@ -28,9 +29,8 @@ impl Stack {
     /// Starts a ComC on its old port, and does not wait.
     pub fn spawn_comc(&self, name: &str) -> Running {
         let mut command = self.command(&["comc", "serve", "--dir", &format!("comc/{name}")]);
-        Running(
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("sealtrail starts"),
-        )
+        let log = File::options().append(true).open(self.path("up.log")).expect("the stack has a log");
+        Running(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn().expect("sealtrail starts"))
     }
 
     /// Puts a liar that holds the ComC's keys in its place, until the result is dropped.

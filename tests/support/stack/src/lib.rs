@@ -9,7 +9,6 @@ mod comcs;
 mod devices;
 mod folder;
 mod frames;
-mod port;
 mod process;
 mod psql;
 mod stack;
@@ -17,8 +16,8 @@ mod witnesses;
 
 pub use bucket::Bucket;
 pub use frames::{alter, entries_of};
-pub use port::spare_address;
 pub use process::{Ran, Running, binary, repository, run, signal, wait_for};
 pub use psql::{Psql, as_postgres, folder_for_postgres};
 pub use rogue_comc::Lie;
+pub use sealtrail_host::port::HeldPort;
 pub use stack::{Audit, LOOSEN, Stack};

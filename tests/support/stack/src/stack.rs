@@ -256,6 +256,7 @@ impl Stack {
 impl Drop for Stack {
     fn drop(&mut self) {
         if std::thread::panicking() {
+            eprintln!("{}", fs::read_to_string(self.path("up.log")).unwrap_or_default());
             let log = fs::read_to_string(self.path("backend.log")).unwrap_or_default();
             log.lines()
                 .filter(|line| !line.contains("\"INFO\""))

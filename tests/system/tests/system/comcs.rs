@@ -3,6 +3,7 @@
 use sealtrail_stack::{Audit, Lie, Stack, wait_for};
 use serde_json::json;
 
+use crate::storage::UNSCRUBBED;
 use crate::{NONE, altered, short_epochs};
 
 #[test]
@@ -114,7 +115,7 @@ fn commitments_fetched_ahead_decide_new_entries_with_every_comc_stopped() {
 
 #[test]
 fn closed_segments_have_their_receipts_and_export_with_every_comc_gone() {
-    let stack = Stack::start_with(&[], &[("SEALTRAIL_SCRUB_PAUSE", "1h")]);
+    let stack = Stack::start_with(&[], &[UNSCRUBBED]);
     let mut ours = stack.model("ours", Default::default());
     let mut theirs = stack.model("theirs", Default::default());
     let our_log = ours.log(2500);

@@ -9,11 +9,12 @@ use sealtrail_stack::{Stack, wait_for};
 use sealtrail_testkit::Device;
 use serde_json::json;
 
+use crate::storage::UNSCRUBBED;
 use crate::{altered, short_epochs};
 
 /// Without the scrub, which would put a wrong finding right.
 fn unscrubbed() -> Stack {
-    Stack::start_with(&[], &[("SEALTRAIL_SCRUB_PAUSE", "1h")])
+    Stack::start_with(&[], &[UNSCRUBBED])
 }
 
 #[test]

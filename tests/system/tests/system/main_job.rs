@@ -1,7 +1,7 @@
 //! Provision, sign, send, audit, cat.
 
 use std::fs;
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 
 use sealtrail_avr_sim::{Avr, SECOND, firmware};
 use sealtrail_stack::{Stack, alter, entries_of, repository};
@@ -89,6 +89,24 @@ fn sigterm_stops_everything_and_a_second_up_finds_it_as_it_was() {
     let audit = stack.audit_with("pump", &["--wait", "--strict"]);
     assert_eq!((audit.status, audit.counts()), (0, [13, 0, 0]));
     assert_eq!(stack.findings("pump"), NONE);
+}
+
+#[test]
+fn the_port_of_a_part_that_has_ended_goes_to_no_other_program() {
+    let stack = Stack::start();
+    stack.kill_all_comcs();
+    stack.kill_witness(1);
+    stack.kill_witness(2);
+    let addresses = stack.read("comcs.json") + &stack.read("client.env");
+    let ports: Vec<u16> = (addresses.split("127.0.0.1:").skip(1))
+        .map(|rest| rest.split(|letter: char| !letter.is_ascii_digit()).next().unwrap().parse().unwrap())
+        .collect();
+    assert_eq!(ports.len(), 10);
+    // Each port that is let go comes up about once in 7,000 tries.
+    for _ in 0..10_000 {
+        let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        assert!(!ports.contains(&free.port()));
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
-use sealtrail_stack::{Running, Stack, run, spare_address, wait_for};
+use sealtrail_stack::{HeldPort, Running, Stack, run, wait_for};
 
 use crate::lines;
 
@@ -13,7 +13,8 @@ use crate::lines;
 fn frames_reach_the_backend_through_the_gateway_after_boot_noise() {
     let stack = Stack::start();
     stack.provision("pump", &[]);
-    let address = spare_address().to_string();
+    let held = HeldPort::new().unwrap();
+    let address = held.address.to_string();
     let _gateway = Running(stack.command(&["gateway", "--tcp", &address]).stderr(Stdio::null()).spawn().unwrap());
     let mut link = wait_for("the gateway", || TcpStream::connect(&address).ok());
     link.write_all(&[&b"boot noise\0"[..], &stack.sign("pump", lines(300))].concat()).unwrap();

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sealtrail_stack::{Running, Stack, repository, run, spare_address, wait_for};
+use sealtrail_stack::{HeldPort, Running, Stack, repository, run, wait_for};
 use sha2::{Digest, Sha256};
 
 use super::log;
@@ -32,7 +32,8 @@ fn start(stack: &Stack) -> ([Running; 2], String, String) {
     step("witnessctl", &["add-key", "-origin", origin, "-key", &ledger_key]);
 
     let fingerprint = step("ssh-keygen", &["-l", "-f", "lite"]);
-    let address = spare_address().to_string();
+    let held = HeldPort::new().unwrap();
+    let address = held.address.to_string();
     let arguments =
         ["-name", NAME, "-ssh-agent", "agent", "-listen", &address, "-key", fingerprint.split(' ').nth(1).unwrap()];
     let witness = spawn(command(stack, "litewitness", &arguments));

@@ -7,6 +7,7 @@ use sealtrail_stack::{Audit, Stack};
 use serde_json::json;
 
 use super::{Proven, export_and_verify};
+use crate::storage::UNSCRUBBED;
 
 #[test]
 fn an_audit_reads_only_what_is_new_unless_something_bears_on_the_rest() {
@@ -38,7 +39,7 @@ fn an_audit_reads_only_what_is_new_unless_something_bears_on_the_rest() {
 
 #[test]
 fn a_kept_head_or_a_witnessed_checkpoint_catches_a_rollback_that_nothing_else_would() {
-    let mut stack = Stack::start_with(&[], &[("SEALTRAIL_SCRUB_PAUSE", "1h")]);
+    let mut stack = Stack::start_with(&[], &[UNSCRUBBED]);
     let mut device = stack.model("pump", Parameters::default());
     let entries = device.run(0..12);
     stack.send_in_turn([device.frames(&entries[..10])]);

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{at_site, each, json_of, run, run_without_key};
 use crate::completeness::{Proven, export_and_verify};
 use crate::mocks::lying_about;
+use crate::storage::UNSCRUBBED;
 use crate::{NONE, altered, short_epochs};
 
 /// A log of 12 entries that lacks those from 5 to 9, with the whole log.
@@ -106,7 +107,7 @@ fn a_new_forged_copy_is_covered_by_nothing_that_was_said_before_it() {
 
 #[test]
 fn an_explained_gap_hides_no_entry_that_came_late_and_was_removed() {
-    let stack = Stack::start_with(&[], &[("SEALTRAIL_SCRUB_PAUSE", "1h")]);
+    let stack = Stack::start_with(&[], &[UNSCRUBBED]);
     let (pump, log) = with_a_gap(&stack, "pump");
     run(&stack, "findings explain --all --reason radio").expect(0);
     stack.send_in_turn([pump.frames(&log[5..10])]);

@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpStream;
 use std::process::Stdio;
 
-use sealtrail_stack::{Running, Stack, as_postgres, signal, spare_address, wait_for};
+use sealtrail_stack::{HeldPort, Running, Stack, as_postgres, signal, wait_for};
 
 use super::{faults, run};
 use crate::{http, lines};
@@ -42,7 +42,8 @@ fn behind_pgbouncer_commits_still_wait_for_the_disk_and_shared_sessions_are_refu
     );
     let direct = stack.backend_env()["SEALTRAIL_DATABASE_URL"].clone();
     let (login, server) = direct.trim_end_matches("/sealtrail").split_once("@127.0.0.1:").unwrap();
-    let port = spare_address().port();
+    let held = HeldPort::new().unwrap();
+    let port = held.address.port();
     let folder = sealtrail_stack::folder_for_postgres();
     let database = |mode| format!("{mode} = host=127.0.0.1 port={server} dbname=sealtrail pool_mode={mode}\n");
     let settings = format!(

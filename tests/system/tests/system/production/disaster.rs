@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use sealtrail_stack::{Running, Stack, as_postgres, signal, spare_address, wait_for};
+use sealtrail_stack::{HeldPort, Running, Stack, as_postgres, signal, wait_for};
 
 use super::{await_fault, await_soundness, run};
 use crate::completeness::Proven;
@@ -19,7 +19,8 @@ fn await_line(stack: &Stack, name: &str, line: &str) {
 #[test]
 fn after_a_restore_the_station_and_the_gateway_bring_back_all_that_was_acknowledged() {
     let mut stack = Stack::start();
-    let address = spare_address().to_string();
+    let held = HeldPort::new().unwrap();
+    let address = held.address.to_string();
     let start_gateway = |stack: &Stack| {
         let mut gateway =
             stack.command(&["gateway", "--tcp", &address, "--keep-delivered", "3d", "--retry-refused", "1s"]);
@@ -91,7 +92,8 @@ fn a_failover_to_a_synchronous_standby_under_load_loses_nothing_and_forks_no_wit
     let program = |name: &str| as_postgres(&format!("{programs}/{name}"));
     let backup = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--dbname", &stack.env["DATABASE_URL"]];
     sealtrail_stack::run(program("pg_basebackup").args(backup).arg("-D").arg(&data), b"").expect(0);
-    let port = spare_address().port().to_string();
+    let held = HeldPort::new().unwrap();
+    let port = held.address.port().to_string();
     let mut standby =
         Running(program("postgres").args(["-p", &port, "-D"]).arg(&data).stderr(Stdio::null()).spawn().unwrap());
     stack.sql("ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf()");

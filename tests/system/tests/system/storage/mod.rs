@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::http;
 
 /// The scrub runs once, on the empty database.
-const UNSCRUBBED: (&str, &str) = ("SEALTRAIL_SCRUB_PAUSE", "1h");
+pub const UNSCRUBBED: (&str, &str) = ("SEALTRAIL_SCRUB_PAUSE", "1h");
 pub const SCRUBBED: (&str, &str) = ("SEALTRAIL_SCRUB_PAUSE", "200ms");
 
 /// All that readers are shown of these devices, less what says when they looked.
