@@ -84,7 +84,14 @@ test('the keyboard steps through findings, and Back keeps the filters, the place
   await expect(page.locator(':focus')).toContainText('2 findings acknowledged.');
 
   const ids = await rows.getByRole('link').evaluateAll((links) => links.map((link) => link.getAttribute('href')));
-  await rows.nth(45).getByRole('link').click();
+  // Within one frame, so that the page is left before any scroll event.
+  await rows
+    .nth(45)
+    .getByRole('link')
+    .evaluate((link: HTMLElement) => {
+      link.scrollIntoView();
+      link.click();
+    });
   await page.getByLabel('Note').fill('half a thought');
   await page.getByRole('heading', { name: 'History' }).click();
   await page.keyboard.press('j');

@@ -4,7 +4,7 @@ import { Component, useEffect, useRef, type ReactNode } from 'react';
 import { Link, useLocation } from 'react-router';
 import { api, body, client, messageOf, POLL } from '../api/client';
 import { Caller } from '../api/session';
-import { usePlaces } from '../lib/places';
+import { Places } from '../lib/places';
 import { Notice } from '../ui/layout';
 import { Failed } from '../ui/states';
 import { Time } from '../ui/Time';
@@ -17,7 +17,6 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
     queryKey: ['caller'],
     queryFn: () => body(client.GET('/api/v1/whoami', { signal: AbortSignal.timeout(2 * POLL) })),
   });
-  usePlaces();
   const { pathname } = useLocation();
   const main = useRef<HTMLElement>(null);
   const shown = useRef(pathname);
@@ -44,6 +43,7 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
           <Boundary key={pathname}>{children}</Boundary>
         )}
       </main>
+      <Places />
     </Caller>
   );
 }
