@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -14,13 +15,21 @@ use crate::process::run;
 static FIRST_RUN: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let folder = empty();
     assert_eq!(Stack::start_in(folder.path(), &["--port", "0"], &[]).stop(), Some(0));
-    // SCRAM costs an unoptimised client a tenth of a test's time. This way only the server hashes the password.
     if cfg!(debug_assertions) {
-        let rule = "host all all 127.0.0.1/32 password\n";
-        fs::write(folder.path().join("postgres/pg_hba.conf"), rule).expect("up has made a cluster");
+        lighten(&folder.path().join("postgres"));
     }
     run(tar(&folder).args(["--create", "--exclude=./*.log", "."]), b"").expect(0).stdout
 });
+
+/// Spares a test SCRAM's 4,096 rounds at each connection of `up`'s own roles, and large buffers. Benchmarks keep both.
+fn lighten(cluster: &Path) {
+    let write = |name: &str, text: &str| fs::write(cluster.join(name), text).expect("up has made a cluster");
+    write(
+        "pg_hba.conf",
+        "host all postgres,sealtrail_backend 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n",
+    );
+    write("postgresql.auto.conf", "shared_buffers = 32MB\n");
+}
 
 pub fn empty() -> TempDir {
     tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir().expect("a temporary folder")
