@@ -1,5 +1,7 @@
 //! Filling a proof's subtrees with the rows of a log.
 
+use std::collections::BTreeSet;
+
 use sealtrail_protocol::Claim;
 
 use super::{EntryTree, Scope, Subtree};
@@ -38,6 +40,16 @@ impl Rows {
 
     pub fn leaves(&self) -> &[Subtree] {
         &self.leaves
+    }
+
+    /// The leaves up to this index, and the indexes there whose first leaf is still to come.
+    pub(super) fn count_up_to(&self, highest: u32) -> u64 {
+        let with_leaf = || self.leaves.iter().map(|leaf| leaf.highest_index).filter(|index| *index <= highest);
+        let mut waiting: BTreeSet<_> = self.without_leaf.iter().copied().filter(|index| *index <= highest).collect();
+        for index in with_leaf() {
+            waiting.remove(&index);
+        }
+        (with_leaf().count() + waiting.len()) as u64
     }
 }
 

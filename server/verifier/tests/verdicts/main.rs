@@ -8,6 +8,7 @@ mod keys;
 mod ledger;
 mod pulse;
 mod replicas;
+mod restores;
 mod rules;
 mod stored;
 

@@ -53,7 +53,7 @@ pub struct HeadCheck<'a> {
     /// The operator's proof, if it holds in itself.
     proven: Option<(&'a Proof, Filling)>,
     highest_seen: Option<u32>,
-    /// The highest index of each head from before a restore, and how many leaves up to it have a row now.
+    /// The highest index of each head from before a restore, and how many entries up to it are there now.
     recovered: Vec<(u32, u64)>,
 }
 
@@ -79,7 +79,7 @@ impl<'a> HeadCheck<'a> {
     pub fn see(&mut self, rows: &Rows) {
         self.highest_seen = self.highest_seen.max(rows.highest_index);
         for (highest, count) in &mut self.recovered {
-            *count += rows.leaves().iter().filter(|leaf| leaf.highest_index <= *highest).count() as u64;
+            *count += rows.count_up_to(*highest);
         }
         if let Some((_, filling)) = &mut self.proven {
             filling.see(rows, &self.scope);
