@@ -20,7 +20,8 @@ use serde::{Deserialize, Serialize};
 
 use content::CHUNK_BYTES;
 pub use content::forbid;
-use listing::{FileId, Stamp, folder_stamp};
+pub use listing::FileId;
+use listing::{Stamp, folder_stamp};
 use member::{Member, Progress};
 pub use names::is_rotation_of;
 pub use start::FirstCursor;

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pen::Pen;
 use crate::config::FileConfig;
-use crate::follow::{Trail, is_rotation_of};
+use crate::follow::{FileId, Trail, is_rotation_of};
 use crate::status::InputStatus;
 use expand::Expansion;
 use lines::Lines;
@@ -84,11 +84,14 @@ impl Files {
         let is_rotation = |path: &PathBuf| {
             paths.iter().chain(&followed).any(|live| is_rotation_of(live, path) && live.parent() == path.parent())
         };
-        let new: Vec<_> = paths.iter().filter(|path| !is_rotation(path)).collect();
+        let identify = |path: &Path| path.metadata().ok().map(|file| FileId::of(&file));
+        let new: Vec<_> =
+            paths.iter().filter(|path| !is_rotation(path)).filter_map(|path| Some((path, identify(path)?))).collect();
         if !new.is_empty() {
             self.look(now);
         }
-        let faults: Vec<_> = new.into_iter().filter_map(|path| Some((path, self.adopt(path, now).err()?))).collect();
+        let faults: Vec<_> =
+            new.into_iter().filter_map(|(path, seen)| Some((path, self.adopt(path, seen, now).err()?))).collect();
 
         for (search, Expansion { files, fault }) in self.searches.iter_mut().zip(expansions) {
             let unfollowed = faults.iter().find(|(path, _)| files.contains(*path));
@@ -105,8 +108,12 @@ impl Files {
     }
 
     /// Follows the file, unless it is the agent's own or is followed already under another name.
-    fn adopt(&mut self, path: &Path, now: Instant) -> std::io::Result<()> {
+    /// `seen` is what the path led to before the logs last looked. They may not know a newer file, so that one waits.
+    fn adopt(&mut self, path: &Path, seen: FileId, now: Instant) -> std::io::Result<()> {
         let (Ok(file), Ok(target)) = (path.metadata(), path.canonicalize()) else { return Ok(()) };
+        if FileId::of(&file) != seen {
+            return Ok(());
+        }
         if target.starts_with(&self.spool) || self.active().any(|log| log.trail.holds(&file)) {
             return Ok(());
         }
@@ -159,5 +166,31 @@ impl Files {
             fault: search.fault.clone(),
             ..InputStatus::default()
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_link_to_a_log_that_is_rotated_during_a_search_is_no_second_log() {
+        let (folder, spool) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let [log, rotated, link, pattern] =
+            ["app.log", "app.log.1", "current.log", "*.log"].map(|name| folder.path().join(name));
+        fs::write(&log, "one\n").unwrap();
+        std::os::unix::fs::symlink(&log, &link).unwrap();
+        let config = FileConfig { path: pattern.display().to_string(), ..FileConfig::default() };
+        let (mut files, now) = (Files::default(), Instant::now());
+        files.open(&[config], spool.path()).unwrap();
+        files.discover(now);
+
+        let seen = FileId::of(&link.metadata().unwrap());
+        fs::rename(&log, rotated).unwrap();
+        fs::write(&log, "two\n").unwrap();
+        files.adopt(&link, seen, now).unwrap();
+        assert_eq!(files.count(), 1);
     }
 }
