@@ -110,6 +110,8 @@ fn inject(
         },
     }
     std::thread::sleep(outage);
+    // A killed server's sessions can outlive it, and keep the backend ready while nobody else can connect.
+    wait_for("the database", || (Stack::psql(&stack.env["DATABASE_URL"], "SELECT").status == 0).then_some(()));
     wait_for("the backend", || stack.client.get_bytes("/health/ready", &[]).ok());
 }
 
