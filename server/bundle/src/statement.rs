@@ -75,7 +75,7 @@ impl Statement {
         let asked = self.particulars.as_ref().filter(|_| self.since.or(self.until).is_some()).map(|it| it.asked);
         let times = self.since.unwrap_or(0)..self.until.unwrap_or(u64::MAX);
         let window = asked.map(|asked| Window { indexes: asked.inclusive(), times });
-        Scope { indexes: self.indexes.inclusive(), window }
+        Scope { window, ..Scope::of(self.indexes.inclusive()) }
     }
 
     /// Whether an arrival time lies in the window that was asked for. With no window, any does.

@@ -79,6 +79,8 @@ pub enum Caveat {
     },
     /// Entries that a restore lost may have been received in a bundle's window.
     WindowMeetsLoss,
+    /// Entries that a restore lost are not all back, and a part of the log cannot show where they stood.
+    PartMeetsLoss,
     /// The checker gave kept heads, and none is of this device.
     NothingKept,
     /// One witness's head does not fit the operator's, and that alone does not show which of them is wrong.
@@ -153,6 +155,7 @@ impl Caveat {
             Self::UnknownLedgerKey => "unknown_ledger_key",
             Self::EarlierLedger { .. } => "earlier_ledger",
             Self::WindowMeetsLoss => "window_meets_loss",
+            Self::PartMeetsLoss => "part_meets_loss",
             Self::NothingKept => "nothing_kept",
             Self::WitnessDisagrees { .. } => "witness_disagrees",
             Self::LeftOut { .. } => "left_out",
@@ -176,6 +179,7 @@ impl Caveat {
             | Self::UnprovenTimes { .. }
             | Self::BackendWasAway
             | Self::WindowMeetsLoss
+            | Self::PartMeetsLoss
             | Self::NoQuorum { is_allowed: false, .. }
             | Self::UnwitnessedRecord { is_allowed: false, .. }
             | Self::UnwitnessedOrder { is_allowed: false, .. }
@@ -274,6 +278,9 @@ Self::Stale { .. } => "By the device's own clock its heartbeat is overdue: old f
             ),
             Self::WindowMeetsLoss => "Entries that a restore lost may have arrived at the times asked for. Any that \
                                       were sent again have later times: ask for an export by indexes."
+                .into(),
+            Self::PartMeetsLoss => "Entries that a restore lost are not all back, and may have stood in this range. \
+                                    Ask for an export of the whole log."
                 .into(),
             Self::NothingKept => "The heads that you kept have none of this device.".into(),
             Self::VoidOrder { order, cause } => format!(

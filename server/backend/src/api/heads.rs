@@ -69,8 +69,8 @@ impl HeadQuery {
     fn scope(&self) -> Scope {
         let times = self.since.unwrap_or(0)..self.until.unwrap_or(u64::MAX);
         Scope {
-            indexes: self.first_index.unwrap_or(0)..=self.last_index.unwrap_or(u32::MAX),
             window: self.since.or(self.until).map(|_| Window { indexes: 0..=u32::MAX, times }),
+            ..Scope::of(self.first_index.unwrap_or(0)..=self.last_index.unwrap_or(u32::MAX))
         }
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use sealtrail_protocol::Record;
-use sealtrail_verifier::head::{self, Evidence};
+use sealtrail_verifier::head::{self, Evidence, Scope};
 use sealtrail_verifier::ledger::Checkpoint;
 use sealtrail_verifier::{Standing, Trust};
 
@@ -63,7 +63,9 @@ pub fn prepare(source: &mut dyn Source, case: &Case) -> Result<(Head, Proofs), E
     };
 
     let cuts: Vec<_> = witnessed.iter().flat_map(|head| head.cuts()).chain(request.kept_sizes.clone()).collect();
-    let proof = if is_signed { source.prove(&statement.scope(), &cuts)? } else { None };
+    let counted_up_to = witnessed.iter().flat_map(|head| head.former_ends()).collect();
+    let scope = Scope { counted_up_to, ..statement.scope() };
+    let proof = if is_signed { source.prove(&scope, &cuts)? } else { None };
     let head = Head::check(statement, &proofs, checkpoint.note().as_bytes(), Evidence { proof, witnessed }, trust)?;
     Ok((head, proofs))
 }

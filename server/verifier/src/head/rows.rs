@@ -133,6 +133,15 @@ impl Filling {
         true
     }
 
+    /// How many leaves the proof shows up to this index, in scope or not. An expired subtree cannot be opened, and
+    /// counts whole.
+    pub fn leaves_up_to(&self, highest: u32) -> u64 {
+        let counts = |Part { subtree, is_expired, .. }: &&Part| {
+            subtree.highest_index <= highest || *is_expired && subtree.lowest_index <= highest
+        };
+        self.parts.iter().filter(counts).map(|part| part.subtree.count).sum()
+    }
+
     /// Where the rows are not what the head holds.
     pub fn misfits(&self) -> impl Iterator<Item = Subtree> {
         let unfilled = self.parts.iter().filter(|part| part.is_wanted && !part.fits);

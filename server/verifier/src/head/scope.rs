@@ -13,6 +13,8 @@ pub struct Scope {
     pub indexes: RangeInclusive<u32>,
     /// No leaf in it may lie outside `indexes`.
     pub window: Option<Window>,
+    /// A prover keeps the leaves up to each of these indexes apart from those above it, so that they can be counted.
+    pub counted_up_to: Vec<u32>,
 }
 
 /// The entries at some indexes that were received at some times.
@@ -31,7 +33,11 @@ impl Scope {
     pub const WHOLE: Self = Self::of(0..=u32::MAX);
 
     pub const fn of(indexes: RangeInclusive<u32>) -> Self {
-        Self { indexes, window: None }
+        Self { indexes, window: None, counted_up_to: Vec::new() }
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.indexes == Self::WHOLE.indexes && self.window.is_none()
     }
 
     /// Whether a proof that holds this subtree unopened needs a row for each of its leaves.
@@ -46,7 +52,9 @@ impl Scope {
     pub fn must_open(&self, subtree: &Subtree, cuts: &[u64]) -> bool {
         let is_inside = self.indexes.contains(&subtree.lowest_index) && self.indexes.contains(&subtree.highest_index);
         let can_be_filled = is_inside && subtree.count <= TILE;
-        self.wants(subtree) && !can_be_filled || cuts.iter().any(|size| subtree.straddles(*size))
+        self.wants(subtree) && !can_be_filled
+            || cuts.iter().any(|size| subtree.straddles(*size))
+            || self.counted_up_to.iter().any(|index| (subtree.lowest_index..subtree.highest_index).contains(index))
     }
 
     /// The fewest subtrees that prove this scope. `parts` tile the whole tree, and only single leaves among them

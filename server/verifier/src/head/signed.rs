@@ -44,6 +44,11 @@ impl Head {
         former.map(|root| root.last_leaf.saturating_add(1)).chain([self.size()])
     }
 
+    /// The device's highest index before each restore.
+    pub fn former_ends(&self) -> impl Iterator<Item = u32> {
+        self.restores.iter().filter_map(|former| former.holdings.highest_index())
+    }
+
     fn encode(&self) -> Vec<u8> {
         let mut out = vec![VERSION];
         put_bytes(&mut out, self.checkpoint.note().as_bytes());

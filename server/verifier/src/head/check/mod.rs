@@ -68,8 +68,7 @@ impl<'a> HeadCheck<'a> {
         let kept = demands.kept.map(|all| Kept::of(all, registration, trust)).unwrap_or_default();
         let heads = || evidence.witnessed.iter().chain(kept.own.map(|kept| &kept.head));
         let cuts = heads().flat_map(|head| head.cuts()).collect();
-        let former = heads().flat_map(|head| &head.restores).filter_map(|former| former.holdings.highest_index());
-        let recovered = former.map(|index| (index, 0)).collect();
+        let recovered = heads().flat_map(|head| head.former_ends()).map(|index| (index, 0)).collect();
         let proof = evidence.proof.as_ref().filter(|proof| holds_in_itself(proof, registration));
         let proven = proof.map(|proof| (proof, Filling::new(&proof.subtrees, &scope, proof.head.size(), cuts)));
         Self { trust, registration, evidence, scope, demands, kept, proven, highest_seen: None, recovered }

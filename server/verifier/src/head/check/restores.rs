@@ -2,7 +2,7 @@
 
 use super::{HeadCheck, has_fault_at, report_mismatch, starts_with};
 use crate::caveat::Caveat;
-use crate::head::{Former, Proof, Scope, Subtree};
+use crate::head::{Former, Proof, Subtree};
 use crate::report::Report;
 
 impl HeadCheck<'_> {
@@ -15,15 +15,20 @@ impl HeadCheck<'_> {
         let has_lost_records =
             !starts_with(&proof.records, holdings.records) || !starts_with(&proof.namesakes, holdings.namesakes);
         // Frames that were sent again have new leaves, so only their number can show that all of them are back.
-        let is_short = holdings.entries.filter(|_| self.scope == Scope::WHOLE).is_some_and(|former| {
+        let is_short = holdings.entries.filter(|_| self.scope.is_whole()).is_some_and(|former| {
             let is_short = |(highest, count): &(u32, u64)| *highest == former.highest_index && *count < former.count;
             self.recovered.iter().any(is_short) && !has_fault_at(report, former.lowest_index, former.highest_index)
         });
         if has_lost_records || is_short {
             report_mismatch(report);
         }
-        if has_lost_entries && holdings.entries.is_some_and(|former| self.window_meets_loss(proof, &former)) {
-            report.caution(Caveat::WindowMeetsLoss);
+        if let Some(former) = holdings.entries.filter(|_| has_lost_entries && !self.scope.is_whole()) {
+            if self.window_meets_loss(proof, &former) {
+                report.caution(Caveat::WindowMeetsLoss);
+            }
+            if self.scope.wants(&former) && filling.leaves_up_to(former.highest_index) < former.count {
+                report.caution(Caveat::PartMeetsLoss);
+            }
         }
         let (person, reason) = (restore.person.clone(), restore.reason.clone());
         report.caution(Caveat::Restored { time: restore.time, person, reason, has_lost_entries, has_lost_records });

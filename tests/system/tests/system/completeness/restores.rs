@@ -48,9 +48,14 @@ fn an_old_dump_is_caught_by_somebody_who_kept_nothing_and_an_officers_record_lea
     assert_eq!(stack.audit("pump").findings(), ["missing 10-11"]);
     assert_eq!(export_and_verify(&stack, &["pump"], &[]).findings(), ["missing 10-11"]);
     assert_eq!(stack.audit("fan").findings(), ["ledger_mismatch 3-3"]);
+    let part = |range: &[&str]| export_and_verify(&stack, &[&["pump"], range].concat(), &[]);
+    let short = part(&["--to", "10"]);
+    assert_eq!((short.status, short.caveats()), (3, vec!["part_meets_loss", "restored"]));
 
-    stack.send(&pump.frames(&logs[0][10..]));
+    // The device's newer entries get their leaves before those that are sent again.
+    stack.send_in_turn([pump.run(12..20), logs[0][10..].to_vec()].map(|entries| pump.frames(&entries)));
     assert_eq!(stack.audit("pump").basis(), (0, "witnessed"));
+    assert_eq!([part(&["--to", "3"]).status, part(&["--from", "1"]).status], [0, 0]);
     assert_eq!(export_and_verify(&stack, &["pump"], &["--strict"]).basis(), (1, "witnessed"));
     let window = |until: &str| export_and_verify(&stack, &["pump", "--until", until], &[]).status;
     assert_eq!([window("2001-01-01"), window(&restored)], [0, 3]);
