@@ -14,6 +14,7 @@ use anyhow::{Context, anyhow};
 use ed25519_dalek::SigningKey;
 use sealtrail_protocol::DeviceId;
 use sealtrail_protocol::registration::PublicKey;
+use sealtrail_verifier::caveat::Caveat;
 use sealtrail_verifier::{Detail, Report, Trust};
 use serde::Serialize;
 
@@ -195,11 +196,13 @@ pub fn export(
     })
 }
 
-/// Whether indexes past the log's end were asked for. That nothing arrived at some times is worth a bundle.
+/// Whether indexes past the log's end were asked for. That nothing arrived at some times is worth a bundle, and so is
+/// a range that a restore may have emptied.
 fn is_empty(head: &Head, examined: &Examined) -> bool {
     let indexes = head.statement.indexes;
     examined.tally.entries == 0
         && examined.stated.all_findings().next().is_none()
+        && !examined.stated.caveats.contains(&Caveat::PartMeetsLoss)
         && examined.stated.orders.iter().all(|order| order.entries.and(order.below) <= Some(indexes.first))
         && indexes.first > 0
         && indexes != IndexRange::NONE

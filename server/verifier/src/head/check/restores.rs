@@ -26,7 +26,10 @@ impl HeadCheck<'_> {
             if self.window_meets_loss(proof, &former) {
                 report.caution(Caveat::WindowMeetsLoss);
             }
-            if self.scope.wants(&former) && filling.leaves_up_to(former.highest_index) < former.count {
+            // Frames that came late can make up the number while the log still ends too soon.
+            let are_back = filling.leaves_up_to(former.highest_index) >= former.count
+                && proof.head.holdings.highest_index() >= Some(former.highest_index);
+            if self.scope.wants(&former) && !are_back {
                 report.caution(Caveat::PartMeetsLoss);
             }
         }
@@ -34,13 +37,17 @@ impl HeadCheck<'_> {
         report.caution(Caveat::Restored { time: restore.time, person, reason, has_lost_entries, has_lost_records });
     }
 
-    /// What a restore lost came after what it left. Sent again, it has a new time and is in no window of the old one.
+    /// What a restore lost came after what it left. Sent again, it has a new time, which a window of the old one
+    /// may end before.
     fn window_meets_loss(&self, proof: &Proof, former: &Subtree) -> bool {
+        let Some(window) = &self.scope.window else { return false };
         let times = proof.subtrees.iter().flat_map(|subtree| [subtree.earliest, subtree.latest]);
         let last_left = times.filter(|time| *time <= former.latest).max().unwrap_or(0);
-        self.scope
-            .window
-            .as_ref()
-            .is_some_and(|window| window.times.start <= former.latest && last_left < window.times.end)
+        let meets_old_times = window.times.start <= former.latest && last_left < window.times.end;
+
+        let mut at_former_indexes = proof.subtrees.iter().filter(|it| it.lowest_index <= former.highest_index);
+        let holds_all_again = at_former_indexes.all(|subtree| subtree.latest < window.times.end)
+            && [former.lowest_index, former.highest_index].iter().all(|index| self.scope.indexes.contains(index));
+        meets_old_times && !holds_all_again
     }
 }

@@ -10,12 +10,15 @@ use super::{Proven, export_and_verify};
 fn an_old_dump_is_caught_by_somebody_who_kept_nothing_and_an_officers_record_leaves_only_true_losses_standing() {
     let mut stack = Stack::start();
     let [mut pump, mut valve, mut fan] = ["pump", "valve", "fan"].map(|name| stack.model(name, Parameters::default()));
+    let mut lift = stack.model("lift", Parameters::default());
+    let lift_log = lift.run(0..12);
+    stack.send(&lift.frames(&[&lift_log[..2], &lift_log[5..9]].concat()));
     let logs = [pump.run(0..12), valve.run(0..8), fan.run(0..3)];
     stack.send_in_turn([pump.frames(&logs[0][..10]), valve.frames(&logs[1][..5]), fan.frames(&logs[2])]);
     let yesterday = stack.dump();
     stack.provision("meter", &[]);
     stack.run(&["audit", "meter", "--state", "kept"]).expect(0);
-    stack.send(&pump.frames(&logs[0][10..]));
+    stack.send_in_turn([pump.frames(&logs[0][10..]), lift.frames(&lift_log[9..])]);
     stack.post(&format!("/devices/{}/compromises", fan.id()), &json!({ "from_index": 1, "reason": "stolen" }));
     stack.audit("pump");
 
@@ -52,13 +55,20 @@ fn an_old_dump_is_caught_by_somebody_who_kept_nothing_and_an_officers_record_lea
     let short = part(&["--to", "10"]);
     assert_eq!((short.status, short.caveats()), (3, vec!["part_meets_loss", "restored"]));
 
+    // Three frames that were delayed do not stand in for the three that were lost.
+    stack.send(&lift.frames(&lift_log[2..5]));
+    for range in [["--from", "6", "--to", "10"], ["--from", "9", "--to", "10"]] {
+        let padded = export_and_verify(&stack, &[&["lift"], &range[..]].concat(), &[]);
+        assert_eq!((padded.status, padded.caveats()), (3, vec!["part_meets_loss", "restored"]), "{range:?}");
+    }
+
     // The device's newer entries get their leaves before those that are sent again.
     stack.send_in_turn([pump.run(12..20), logs[0][10..].to_vec()].map(|entries| pump.frames(&entries)));
     assert_eq!(stack.audit("pump").basis(), (0, "witnessed"));
     assert_eq!([part(&["--to", "3"]).status, part(&["--from", "1"]).status], [0, 0]);
     assert_eq!(export_and_verify(&stack, &["pump"], &["--strict"]).basis(), (1, "witnessed"));
     let window = |until: &str| export_and_verify(&stack, &["pump", "--until", until], &[]).status;
-    assert_eq!([window("2001-01-01"), window(&restored)], [0, 3]);
+    assert_eq!([window("2001-01-01"), window(&restored), window("2200-01-01")], [0, 3, 0]);
 
     stack.distrust_witnesses();
     stack.model("meter", Parameters::default());
