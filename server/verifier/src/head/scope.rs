@@ -40,6 +40,11 @@ impl Scope {
         self.indexes == Self::WHOLE.indexes && self.window.is_none()
     }
 
+    /// Whether all of this subtree's indexes are in the range.
+    pub(super) fn spans(&self, subtree: &Subtree) -> bool {
+        self.indexes.contains(&subtree.lowest_index) && self.indexes.contains(&subtree.highest_index)
+    }
+
     /// Whether a proof that holds this subtree unopened needs a row for each of its leaves.
     pub(super) fn wants(&self, subtree: &Subtree) -> bool {
         let is_in = |Window { indexes, times }: &Window| {
@@ -50,8 +55,7 @@ impl Scope {
 
     /// Whether a proof must show the parts of this subtree. `cuts` are the ledger's sizes at earlier heads.
     pub fn must_open(&self, subtree: &Subtree, cuts: &[u64]) -> bool {
-        let is_inside = self.indexes.contains(&subtree.lowest_index) && self.indexes.contains(&subtree.highest_index);
-        let can_be_filled = is_inside && subtree.count <= TILE;
+        let can_be_filled = self.spans(subtree) && subtree.count <= TILE;
         self.wants(subtree) && !can_be_filled
             || cuts.iter().any(|size| subtree.straddles(*size))
             || self.counted_up_to.iter().any(|index| (subtree.lowest_index..subtree.highest_index).contains(index))

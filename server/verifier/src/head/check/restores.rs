@@ -46,8 +46,7 @@ impl HeadCheck<'_> {
         let meets_old_times = window.times.start <= former.latest && last_left < window.times.end;
 
         let mut at_former_indexes = proof.subtrees.iter().filter(|it| it.lowest_index <= former.highest_index);
-        let holds_all_again = at_former_indexes.all(|subtree| subtree.latest < window.times.end)
-            && [former.lowest_index, former.highest_index].iter().all(|index| self.scope.indexes.contains(index));
+        let holds_all_again = self.scope.spans(former) && at_former_indexes.all(|it| it.latest < window.times.end);
         meets_old_times && !holds_all_again
     }
 }
