@@ -56,7 +56,7 @@ fn an_old_dump_is_caught_by_somebody_who_kept_nothing_and_an_officers_record_lea
     assert_eq!((short.status, short.caveats()), (3, vec!["part_meets_loss", "restored"]));
 
     // Three frames that were delayed do not stand in for the three that were lost.
-    stack.send(&lift.frames(&lift_log[2..5]));
+    stack.send_in_turn([lift.frames(&lift_log[2..5])]);
     for range in [["--from", "6", "--to", "10"], ["--from", "9", "--to", "10"]] {
         let padded = export_and_verify(&stack, &[&["lift"], &range[..]].concat(), &[]);
         assert_eq!((padded.status, padded.caveats()), (3, vec!["part_meets_loss", "restored"]), "{range:?}");
